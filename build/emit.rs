@@ -1,0 +1,142 @@
+//! Writes the Rust source that the crate includes.
+
+use std::collections::BTreeMap;
+
+use crate::table::{self, Command};
+
+fn join<T>(items: impl IntoIterator<Item = T>, separator: &str, text: impl Fn(T) -> String) -> String {
+    items.into_iter().map(text).collect::<Vec<_>>().join(separator)
+}
+
+impl Command {
+    /// One piece of text per parameter, from its position and type.
+    fn list(&self, text: impl Fn(usize, &str) -> String) -> String {
+        join(self.parameters.iter().enumerate(), ",", |(at, parameter)| text(at, parameter.rust_type))
+    }
+
+    fn function_type(&self) -> String {
+        format!("unsafe extern \"system\" fn({})->{}", self.list(|_, ty| ty.into()), self.result)
+    }
+
+    fn object_arguments(&self) -> String {
+        let described = self.parameters.iter().enumerate().filter_map(|(at, parameter)| {
+            let kind = parameter.object.filter(|kind| !["Sync", "DisplayList"].contains(kind))?;
+            let count = match parameter.rust_type {
+                "Pointer" => Some(self.parameters.iter().position(|p| Some(p.name) == parameter.length)?),
+                _ => None,
+            };
+            Some(format!("ObjectArgument{{kind:ObjectKind::{kind},at:{at},count:{count:?}}}"))
+        });
+        described.collect::<Vec<_>>().join(",")
+    }
+}
+
+/// Qualifies an effect's argument, so that rules.txt can give bare variant names.
+fn qualified(effect: &str) -> String {
+    let scopes = [
+        ("Set(", "Setter::"),
+        ("Uniform(", "UniformSetter::"),
+        ("Draw(", "DrawForm::"),
+        ("Forget(", "Scope::"),
+        ("Mode(", "ModeSetter::"),
+        ("Legacy(", "Legacy::"),
+        ("Buffer(", "BufferOp::"),
+        ("Image(", "ImageArguments::"),
+        ("Delete(", "ObjectKind::"),
+        ("QueryScope(", "QueryOp::"),
+    ];
+    let scoped =
+        scopes.iter().find_map(|(open, scope)| Some(format!("{open}{scope}{}", effect.strip_prefix(open)?)));
+    let effect = scoped.unwrap_or_else(|| effect.into());
+    format!("Effect::{effect}")
+        .replace(",Bound(", ",BufferRef::Bound(")
+        .replace(",Named(", ",BufferRef::Named(")
+}
+
+pub fn descriptions(commands: &[Command]) -> String {
+    let infos = join(commands, ",\n", |command| {
+        format!(
+            "CommandInfo{{name:\"gl{}\\0\",core:Command::{},category:Category::{},effect:{},providers:{:?},objects:&[{}]}}",
+            command.name,
+            command.core,
+            command.category,
+            qualified(command.effect),
+            command.providers,
+            command.object_arguments(),
+        )
+    });
+    let constants = join(commands.iter().enumerate(), "\n", |(id, command)| {
+        format!("pub const {}:Command=Command({id});", command.name)
+    });
+    let count = commands.len();
+    format!(
+        "pub const COMMAND_COUNT:usize={count};\nstatic COMMANDS:[CommandInfo;COMMAND_COUNT]=[{infos}];\n\
+         #[allow(non_upper_case_globals)] impl Command{{{constants}}}"
+    )
+}
+
+pub fn driver(commands: &[Command]) -> String {
+    let mut signatures = BTreeMap::new();
+    for command in commands {
+        let next = signatures.len();
+        signatures.entry(command.function_type()).or_insert((next, command));
+    }
+    let invokers = join(&signatures, "\n", |(function_type, (index, command))| {
+        format!(
+            "unsafe fn invoke{index}(entry:Entry,_args:Args)->u64{{unsafe{{entry.cast::<{function_type}>()({}).to_word()}}}}",
+            command.list(|at, _| format!("_args.get({at})"))
+        )
+    });
+    let by_command =
+        join(commands, ",", |command| format!("invoke{}", signatures[&command.function_type()].0));
+    let own = join(commands.iter().filter(|command| command.own), ",", |command| {
+        format!("Command::{}", command.name)
+    });
+    let methods = join(
+        commands.iter().filter(|command| command.own && command.core == command.name),
+        "\n",
+        |command| {
+            format!(
+                "pub unsafe fn {0}(&mut self,{1})->{2}{{unsafe{{self.own_entry(Command::{0}).cast::<{3}>()({4})}}}}",
+                command.name,
+                command.list(|at, ty| format!("a{at}:{}", ty.replace("Pointer", "impl AsPointer"))),
+                command.result,
+                command.function_type(),
+                command.list(|at, ty| format!("a{at}{}", if ty == "Pointer" { ".as_pointer()" } else { "" })),
+            )
+        },
+    );
+    format!(
+        "{invokers}\npub static INVOKERS:[unsafe fn(Entry,Args)->u64;COMMAND_COUNT]=[{by_command}];\n\
+         pub static OWN_COMMANDS:&[Command]=&[{own}];\nimpl Driver{{{methods}}}"
+    )
+}
+
+pub fn thunks(commands: &[Command]) -> String {
+    let functions = join(commands, "\n", |command| {
+        let Command { name, result, .. } = command;
+        let parameters = command.list(|at, ty| format!("a{at}:{ty}"));
+        let words = format!("Args(&[{}])", command.list(|at, _| format!("a{at}.to_word()")));
+        let route = if command.hot { "route_slowly" } else { "route" };
+        let routed = format!("Word::from_word({route}(Command::{name},{words}))");
+        let body = if command.hot {
+            // The words are packed again for the slow route, so that the quick one keeps them in registers.
+            format!(
+                "match quick(Command::{name},const{{{}}},{words}){{\
+                 Route::Forward(entry)=>entry.cast::<{}>()({}),Route::Withheld=>Word::from_word(0),Route::Slow=>{routed}}}",
+                qualified(command.effect),
+                command.function_type(),
+                command.list(|at, _| format!("a{at}")),
+            )
+        } else {
+            routed
+        };
+        format!("unsafe extern \"system\" fn gl{name}({parameters})->{result}{{unsafe{{{body}}}}}")
+    });
+    let table = join(commands, ",", |command| format!("Thunk(gl{} as Pointer)", command.name));
+    format!("{functions}\npub static THUNKS:[Thunk;COMMAND_COUNT]=[{table}];")
+}
+
+pub fn enums() -> String {
+    join(table::enums(), "\n", |(name, value)| format!("pub const {name}:u32=0x{value};"))
+}

@@ -1,0 +1,269 @@
+//! `glowscope demo`.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use glow::HasContext;
+
+use super::stage::{Loader, Show, Stage, Surface};
+use super::table::{Table, figure};
+use super::{check_writable, print, screenshot};
+use crate::demo::{Garden, MAX_SPRITES, Rung, Scene};
+use crate::overlay::{Comparison, Distribution, Setup, Side, change};
+use crate::{Counts, CsvFile, Input, Optimize, Overlay, Profiler};
+
+/// What a run without a window does unless told otherwise.
+const HEADLESS_FRAMES: u64 = 600;
+
+/// What is drawn.
+#[derive(clap::Args)]
+pub struct SceneArguments {
+    /// How many sprites there are
+    #[arg(long, value_name = "N", default_value_t = 500, value_parser = clap::value_parser!(u32).range(1..=MAX_SPRITES as i64))]
+    pub sprites: u32,
+    /// Draw every sprite this many pixels wide and high (at 1280x720), to set how much is rasterised
+    #[arg(long, value_name = "PX", value_parser = clap::value_parser!(u16).range(1..=2048))]
+    pub sprite_size: Option<u16>,
+}
+
+impl SceneArguments {
+    pub fn scene(&self) -> Scene {
+        Scene::new(self.sprites as usize, self.sprite_size.map(f32::from))
+    }
+}
+
+/// Draws the garden scene through the proxy, with the overlay
+#[derive(clap::Args)]
+#[command(after_help = "\
+Keys: C cache, B batch, S switch sides, A alternate, R reset, E export CSV, H hide, Esc quit
+
+Examples:
+  glowscope demo --sprites 2000
+  glowscope demo --headless --compare
+  glowscope demo --headless --frames 30 --optimize cache,batch --csv a.csv --screenshot a.png")]
+pub struct Arguments {
+    #[command(flatten)]
+    scene: SceneArguments,
+    /// How the scene is drawn
+    #[arg(long, default_value = "naive", ignore_case = true)]
+    renderer: Rung,
+    /// What the proxy does: off, all, or a comma list of cache and batch
+    #[arg(long, value_name = "LIST", default_value = "off")]
+    optimize: Optimize,
+    /// Alternate between the naive renderer unoptimised and these settings (or all optimisations), and print both
+    #[arg(long)]
+    compare: bool,
+    /// Stop after this many frames [default: 600 when headless]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    frames: Option<u64>,
+    /// Write a row for each frame to this file
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+    /// Save the last frame as a PNG file
+    #[arg(long, value_name = "FILE")]
+    screenshot: Option<PathBuf>,
+    /// Paint the overlay when headless too
+    #[arg(long)]
+    overlay: bool,
+    #[command(flatten)]
+    stage: Stage,
+}
+
+/// What belongs to one GL context.
+struct Graphics {
+    gl: glow::Context,
+    /// Bypasses the proxy, for what is not part of the scene.
+    unwrapped: glow::Context,
+    garden: Garden,
+    overlay: Option<Overlay>,
+}
+
+struct Demo {
+    arguments: Arguments,
+    profiler: Profiler,
+    /// Stands in for the overlay's when there is none.
+    comparison: Comparison,
+    graphics: Option<Graphics>,
+    csv: Option<CsvFile>,
+    frame: u64,
+    surface: Option<Surface>,
+    screenshot_taken: bool,
+}
+
+pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
+    [&arguments.csv, &arguments.screenshot]
+        .into_iter()
+        .flatten()
+        .try_for_each(|path| check_writable(path))?;
+    ensure!(
+        arguments.csv.is_none() || arguments.csv != arguments.screenshot,
+        "--csv and --screenshot name the same file"
+    );
+    arguments.frames = arguments.frames.or(arguments.stage.headless.then_some(HEADLESS_FRAMES));
+    let (stage, profiler) = (arguments.stage.clone(), Profiler::new());
+    let comparison = Comparison::new(&profiler);
+    let mut demo = Demo {
+        arguments,
+        profiler,
+        comparison,
+        graphics: None,
+        csv: None,
+        frame: 0,
+        surface: None,
+        screenshot_taken: false,
+    };
+    stage.run("glowscope demo", &mut demo)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Demo {
+    fn comparison(&mut self) -> &mut Comparison {
+        let overlay = self.graphics.as_mut().and_then(|graphics| graphics.overlay.as_mut());
+        overlay.map_or(&mut self.comparison, |overlay| &mut overlay.panel.comparison)
+    }
+
+    /// Draws the scene and the overlay.
+    fn draw(&mut self, surface: Surface) -> Result<()> {
+        let Graphics { gl, garden, overlay, .. } = self.graphics.as_mut().context("no context")?;
+        let rung = Rung::from_str(&self.profiler.label(), false).map_err(anyhow::Error::msg)?;
+        garden.draw(gl, rung, self.frame, surface.size)?;
+        self.profiler.end_frame();
+        self.frame += 1;
+        let Some(overlay) = overlay else {
+            self.comparison.update();
+            return Ok(());
+        };
+        let sprites = &mut self.arguments.scene.sprites;
+        let most = (*sprites).max(100_000);
+        let slider = |ui: &mut egui::Ui| {
+            ui.horizontal(|ui| {
+                ui.spacing_mut().slider_width = (ui.available_width() - 110.0).max(40.0);
+                ui.add(egui::Slider::new(sprites, 1..=most).logarithmic(true).show_value(false));
+                ui.label(format!("{sprites} sprites"));
+            });
+        };
+        // SAFETY: the stage keeps the context current.
+        unsafe { overlay.paint_with(surface.size, surface.pixels_per_point, slider) };
+        if *sprites as usize != garden.sprite_count() {
+            garden.set_scene(gl, self.arguments.scene.scene());
+            overlay.panel.reset();
+        }
+        Ok(())
+    }
+
+    fn take_screenshot(&mut self, surface: Surface) -> Result<()> {
+        self.screenshot_taken = true;
+        let Some((path, graphics)) = self.arguments.screenshot.as_ref().zip(self.graphics.as_ref()) else {
+            return Ok(());
+        };
+        // SAFETY: the stage keeps the context current, and the demo changes neither framebuffer nor pack state.
+        unsafe { screenshot::save(&graphics.unwrapped, surface.size, path) }
+    }
+
+    fn summary(&mut self) -> Result<()> {
+        let (device, sprites) = (self.profiler.device().unwrap_or_default(), self.arguments.scene.sprites);
+        print(format!("{} ({}): {sprites} sprites, {} frames", device.renderer, device.version, self.frame))?;
+        let last = self.profiler.last_frame().unwrap_or_default();
+        let comparison = self.comparison();
+        let [Some(before), Some(after)] = Side::BOTH.map(|side| comparison.samples(side)) else {
+            let (asked, sent) = (last.asked, last.sent);
+            return print(format!(
+                "Last frame: {} draws and {} calls asked, {} and {} sent",
+                asked.draws, asked.calls, sent.draws, sent.calls
+            ));
+        };
+        let mut table = Table::default();
+        table.row([
+            "".into(),
+            format!("before: {}", comparison.setup(Side::Before)),
+            format!("after: {}", comparison.setup(Side::After)),
+            "change".into(),
+        ]);
+        let mut row = |name: &str, decimals, [before, after]: [Option<f64>; 2]| {
+            let change = change(before, after).map_or("-".into(), |percent| format!("{percent:+.0}%"));
+            table.row([name.into(), figure(before, decimals), figure(after, decimals), change]);
+        };
+        let counters: [(&str, fn(&Counts) -> u64); 2] =
+            [("draws sent", |sent| sent.draws), ("calls sent", |sent| sent.calls)];
+        for (name, count) in counters {
+            row(name, 0, [before, after].map(|side| Some(count(&side.latest.sent) as f64)));
+        }
+        let times: [(&str, [&Distribution; 2]); 2] =
+            [("submit", [&before.submit, &after.submit]), ("frame", [&before.frame, &after.frame])];
+        for (name, sides) in times {
+            for percent in [50.0, 95.0, 99.0] {
+                row(&format!("{name} p{percent} ms"), 3, sides.map(|side| side.percentile(percent)));
+            }
+        }
+        row(
+            "1% low fps",
+            1,
+            [before, after].map(|side| side.frame.worst_percent().map(|time| 1000.0 / time)),
+        );
+        print(format!("{table}\n1% low: the mean rate over the slowest 1% of frames."))
+    }
+}
+
+impl Show for Demo {
+    fn start(&mut self, loader: Loader) -> Result<()> {
+        let Arguments { renderer, optimize, compare, .. } = self.arguments;
+        self.profiler.set_label(&Rung::Naive.name());
+        self.comparison = Comparison::new(&self.profiler);
+        // SAFETY: the stage keeps the context current.
+        let graphics = unsafe {
+            let gl = glow::Context::from_loader_function_cstr(self.profiler.wrap(loader));
+            let wanted = self.arguments.overlay || !self.arguments.stage.headless;
+            let mut overlay = wanted.then(|| Overlay::new(&self.profiler, loader)).transpose()?;
+            if let Some(overlay) = &mut overlay {
+                overlay.panel.offer_labels(Garden::rungs(&gl).map(Rung::name));
+                overlay.panel.vsync_possible = !self.arguments.stage.headless;
+            }
+            let garden = Garden::new(&gl, self.arguments.scene.scene())?;
+            Graphics { gl, unwrapped: glow::Context::from_loader_function_cstr(loader), garden, overlay }
+        };
+        self.graphics = Some(graphics);
+        let comparison = self.comparison();
+        (comparison.compares_labels, comparison.alternating) = (true, compare);
+        comparison.switch_to(Setup { optimize, label: renderer.name().into() });
+        if let (None, Some(path)) = (&self.csv, &self.arguments.csv) {
+            self.csv = Some(self.profiler.write_csv(path)?);
+        }
+        Ok(())
+    }
+
+    fn frame(&mut self, surface: Surface) -> Result<ControlFlow<()>> {
+        self.surface = Some(surface);
+        self.draw(surface)?;
+        // The profiler has already said why, and a longer run would only lose more.
+        let csv_failed = self.csv.as_ref().is_some_and(|csv| csv.error().is_some());
+        if Some(self.frame) != self.arguments.frames && !csv_failed {
+            return Ok(ControlFlow::Continue(()));
+        }
+        self.take_screenshot(surface).map(ControlFlow::Break)
+    }
+
+    fn input(&mut self, input: Input) {
+        self.graphics
+            .iter_mut()
+            .flat_map(|graphics| &mut graphics.overlay)
+            .for_each(|overlay| _ = overlay.input(input));
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        // A window that was closed has swapped its last frame away, so one more is drawn.
+        if let Some(surface) =
+            self.surface.filter(|_| self.arguments.screenshot.is_some() && !self.screenshot_taken)
+        {
+            self.draw(surface)?;
+            self.take_screenshot(surface)?;
+        }
+        // SAFETY: the stage keeps the context current. Waiting lets the last frames have their GPU times.
+        self.graphics.iter().for_each(|graphics| unsafe { graphics.unwrapped.finish() });
+        self.profiler.flush();
+        self.csv.take().map(CsvFile::finish).transpose()?;
+        self.summary()
+    }
+}

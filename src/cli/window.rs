@@ -1,0 +1,178 @@
+//! A frame loop in a winit window with a glutin context.
+
+use std::num::NonZeroU32;
+
+use anyhow::{Context, Result, anyhow};
+use glutin::config::{Config, ConfigTemplateBuilder};
+use glutin::context::PossiblyCurrentContext;
+use glutin::display::GetGlDisplay;
+use glutin::prelude::*;
+use glutin::surface::{SwapInterval, WindowSurface};
+use glutin_winit::{ApiPreference, DisplayBuilder, GlWindow};
+use winit::application::ApplicationHandler;
+use winit::event::{MouseButton, MouseScrollDelta, TouchPhase, WindowEvent};
+use winit::event_loop::{ActiveEventLoop, EventLoop};
+use winit::keyboard::{Key, NamedKey};
+use winit::raw_window_handle::HasWindowHandle;
+use winit::window::{Window, WindowId};
+
+use super::stage::{Show, Stage, Surface, first_success};
+use crate::Input;
+use crate::gl_api::is_plain_rgba8;
+
+const PIXELS_PER_WHEEL_LINE: f32 = 40.0;
+
+/// In the order in which they must be dropped.
+struct Open {
+    context: PossiblyCurrentContext,
+    surface: glutin::surface::Surface<WindowSurface>,
+    window: Window,
+}
+
+struct App<'a> {
+    stage: &'a Stage,
+    title: &'a str,
+    show: &'a mut dyn Show,
+    open: Option<Open>,
+    outcome: Result<()>,
+}
+
+pub fn run(stage: &Stage, title: &str, show: &mut dyn Show) -> Result<()> {
+    // winit's own message starts with a path in its source, which helps nobody.
+    let events = EventLoop::new().map_err(|_| {
+        anyhow!("cannot reach a display: check DISPLAY or WAYLAND_DISPLAY, or add --headless")
+    })?;
+    let mut app = App { stage, title, show, open: None, outcome: Ok(()) };
+    events.run_app(&mut app)?;
+    app.outcome
+}
+
+impl App<'_> {
+    fn open(&mut self, events: &ActiveEventLoop) -> Result<()> {
+        let [width, height] = self.stage.size;
+        let attributes = Window::default_attributes()
+            .with_title(self.title)
+            .with_inner_size(winit::dpi::LogicalSize::new(width, height));
+        let pick = |configs: Box<dyn Iterator<Item = Config> + '_>| {
+            configs
+                .min_by_key(|config| !is_plain_rgba8(config))
+                .expect("glutin fails first if there is no config")
+        };
+        let (window, config) = DisplayBuilder::new()
+            .with_preference(ApiPreference::PreferEgl)
+            .with_window_attributes(Some(attributes))
+            .build(events, ConfigTemplateBuilder::new().with_alpha_size(0), pick)
+            .map_err(|error| anyhow!("cannot open a GL window: {error}"))?;
+        let window = window.context("cannot open a window")?;
+        let (display, handle) = (config.display(), window.window_handle()?.as_raw());
+        // SAFETY: the window outlives the context and the surface.
+        let (context, surface) = unsafe {
+            let context = first_success(self.stage.apis(), |api| {
+                display.create_context(&config, &api.context_attributes().build(Some(handle)))
+            });
+            let surface = display
+                .create_window_surface(&config, &window.build_surface_attributes(Default::default())?)?;
+            (context.context("cannot make a GL context")?.make_current(&surface)?, surface)
+        };
+        // A compositor may refuse, and the panel then says that vsync caps the frames.
+        _ = surface.set_swap_interval(
+            &context,
+            if self.stage.vsync { SwapInterval::Wait(NonZeroU32::MIN) } else { SwapInterval::DontWait },
+        );
+        window.request_redraw();
+        self.open = Some(Open { context, surface, window });
+        self.show.start(&|name| display.get_proc_address(name))
+    }
+
+    fn handle(&mut self, events: &ActiveEventLoop, event: WindowEvent) -> Result<()> {
+        let Some(Open { context, surface, window }) = self.open.as_ref().filter(|_| !events.exiting()) else {
+            return Ok(());
+        };
+        let mut ends = false;
+        match event {
+            WindowEvent::CloseRequested => ends = true,
+            WindowEvent::KeyboardInput { event, .. } if event.logical_key == NamedKey::Escape => ends = true,
+            WindowEvent::Resized(_) => window.resize_surface(surface, context),
+            WindowEvent::RedrawRequested => {
+                let size = <[u32; 2]>::from(window.inner_size()).map(|side| side.max(1));
+                ends = self
+                    .show
+                    .frame(Surface { size, pixels_per_point: window.scale_factor() as f32 })?
+                    .is_break();
+                surface.swap_buffers(context)?;
+                window.request_redraw();
+            }
+            event => inputs(event).into_iter().for_each(|input| self.show.input(input)),
+        }
+        if ends {
+            events.exit();
+            self.show.finish()?;
+        }
+        Ok(())
+    }
+
+    fn stop_on_error(&mut self, events: &ActiveEventLoop, outcome: Result<()>) {
+        if outcome.is_err() {
+            self.outcome = outcome;
+            events.exit();
+        }
+    }
+}
+
+impl ApplicationHandler for App<'_> {
+    fn resumed(&mut self, events: &ActiveEventLoop) {
+        if self.open.is_none() {
+            let outcome = self.open(events);
+            self.stop_on_error(events, outcome);
+        }
+    }
+
+    fn suspended(&mut self, _: &ActiveEventLoop) {
+        self.open = None;
+    }
+
+    fn window_event(&mut self, events: &ActiveEventLoop, _: WindowId, event: WindowEvent) {
+        let outcome = self.handle(events, event);
+        self.stop_on_error(events, outcome);
+    }
+
+    /// The surface must go while its display connection is still open.
+    fn exiting(&mut self, _: &ActiveEventLoop) {
+        self.open = None;
+    }
+}
+
+fn inputs(event: WindowEvent) -> Vec<Input> {
+    match event {
+        WindowEvent::CursorMoved { position, .. } => vec![Input::PointerMoved(position.into())],
+        WindowEvent::CursorLeft { .. } => vec![Input::PointerGone],
+        WindowEvent::MouseInput { state, button: MouseButton::Left, .. } => {
+            vec![Input::PointerButton(state.is_pressed())]
+        }
+        WindowEvent::MouseWheel { delta: MouseScrollDelta::LineDelta(_, lines), .. } => {
+            vec![Input::Scroll(lines * PIXELS_PER_WHEEL_LINE)]
+        }
+        WindowEvent::MouseWheel { delta: MouseScrollDelta::PixelDelta(pixels), .. } => {
+            vec![Input::Scroll(pixels.y as f32)]
+        }
+        WindowEvent::Touch(touch) => {
+            let moved = Input::PointerMoved(touch.location.into());
+            match touch.phase {
+                TouchPhase::Started => vec![moved, Input::PointerButton(true)],
+                TouchPhase::Moved => vec![moved],
+                TouchPhase::Ended | TouchPhase::Cancelled => {
+                    vec![moved, Input::PointerButton(false), Input::PointerGone]
+                }
+            }
+        }
+        WindowEvent::KeyboardInput { event, is_synthetic: false, .. }
+            if event.state.is_pressed() && !event.repeat =>
+        {
+            match event.logical_key {
+                Key::Character(text) => text.chars().map(Input::Key).collect(),
+                _ => Vec::new(),
+            }
+        }
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,213 @@
+//! One row a frame, written as frames end.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::{error, fmt};
+
+use crate::pipeline::{Exchange, FrameSink, FrameStats};
+use crate::{Profiler, lock};
+
+enum Field<'a> {
+    Count(u64),
+    Milliseconds(f64),
+    Text(Cow<'a, str>),
+    Unavailable,
+}
+
+type Column = (&'static str, fn(&FrameStats) -> Field<'_>);
+
+macro_rules! counts {
+    ($side:ident $prefix:literal $name:ident) => {
+        (concat!($prefix, stringify!($name)), |frame| Field::Count(frame.$side.$name))
+    };
+}
+
+/// Scripts depend on these names and this order, so new columns go at the end.
+const COLUMNS: &[Column] = &[
+    ("frame", |frame| Field::Count(frame.frame)),
+    ("frame_ms", |frame| Field::Milliseconds(frame.frame_ms)),
+    ("cpu_ms", |frame| Field::Milliseconds(frame.cpu_ms)),
+    ("gpu_ms", |frame| frame.gpu_ms.map_or(Field::Unavailable, Field::Milliseconds)),
+    ("optimize", |frame| Field::Text(frame.optimize.to_string().into())),
+    counts!(asked "" calls),
+    counts!(asked "" draws),
+    ("primitives", |frame| {
+        if frame.asked.unsized_draws == 0 { Field::Count(frame.asked.primitives) } else { Field::Unavailable }
+    }),
+    counts!(asked "" texture_binds),
+    counts!(asked "" buffer_binds),
+    counts!(asked "" program_binds),
+    counts!(asked "" other_binds),
+    counts!(asked "" uniform_uploads),
+    counts!(asked "" state_changes),
+    counts!(asked "" uploads),
+    counts!(asked "" upload_bytes),
+    counts!(asked "" syncs),
+    counts!(asked "" redundant_calls),
+    counts!(sent "driver_" calls),
+    counts!(sent "driver_" draws),
+    counts!(sent "driver_" texture_binds),
+    counts!(sent "driver_" uniform_uploads),
+    counts!(sent "driver_" state_changes),
+    counts!(sent "driver_" buffer_binds),
+    counts!(sent "driver_" program_binds),
+    counts!(sent "driver_" other_binds),
+    counts!(sent "driver_" uploads),
+    counts!(sent "driver_" upload_bytes),
+    counts!(sent "driver_" syncs),
+    counts!(sent "driver_" redundant_calls),
+    counts!(asked "" clears),
+    counts!(asked "" queries),
+    ("label", |frame| Field::Text(as_spreadsheet_text(&frame.label))),
+];
+
+/// A spreadsheet runs a field that starts like a formula, unless an apostrophe comes first.
+fn as_spreadsheet_text(text: &str) -> Cow<'_, str> {
+    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}").into() } else { text.into() }
+}
+
+impl fmt::Display for Field<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Count(count) => count.fmt(formatter),
+            Self::Milliseconds(time) => write!(formatter, "{time:.4}"),
+            Self::Text(text) => text.fmt(formatter),
+            Self::Unavailable => Ok(()),
+        }
+    }
+}
+
+/// A CSV file could not be created or written.
+#[derive(Clone, Debug)]
+pub struct CsvError {
+    path: PathBuf,
+    cause: Arc<io::Error>,
+}
+
+impl fmt::Display for CsvError {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "cannot write {}: {}", self.path.display(), self.cause)
+    }
+}
+
+impl error::Error for CsvError {}
+
+/// Gives the file whole rows only, so that it is valid whenever the program stops.
+struct Rows {
+    file: File,
+    length: u64,
+    row: Vec<u8>,
+}
+
+impl Write for Rows {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.row.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let written = self.file.write_all(&self.row);
+        match written {
+            Ok(()) => self.length += self.row.len() as u64,
+            // A device or pipe cannot be cut, and the write's error is the one to report.
+            Err(_) => _ = self.file.set_len(self.length),
+        }
+        self.row.clear();
+        written
+    }
+}
+
+struct Output {
+    path: PathBuf,
+    /// `None` once finished or failed.
+    writer: Option<csv::Writer<Rows>>,
+    field: Vec<u8>,
+    rows: u64,
+    error: Option<CsvError>,
+}
+
+impl Output {
+    fn write_row<T: fmt::Display>(&mut self, fields: impl Iterator<Item = T>) -> bool {
+        let Some(writer) = &mut self.writer else { return false };
+        let write = || {
+            for field in fields {
+                self.field.clear();
+                write!(self.field, "{field}")?;
+                writer.write_field(&self.field)?;
+            }
+            writer.write_record(None::<&[u8]>)?;
+            writer.flush()
+        };
+        if let Err(cause) = write() {
+            self.writer = None;
+            self.error = Some(CsvError { path: self.path.clone(), cause: cause.into() });
+        }
+        self.writer.is_some()
+    }
+}
+
+impl FrameSink for Arc<Mutex<Output>> {
+    fn accept(&mut self, frame: &FrameStats) -> bool {
+        let mut output = lock(self);
+        let written = output.write_row(COLUMNS.iter().map(|(_, field)| field(frame)));
+        output.rows += u64::from(written);
+        if let Some(error) = &output.error {
+            crate::warn(format!("{error}; it ends before frame {}", frame.frame));
+        }
+        written
+    }
+}
+
+/// A CSV file that is being written. Dropping this leaves it running until the [`Profiler`] is dropped.
+pub struct CsvFile {
+    output: Arc<Mutex<Output>>,
+    exchange: Arc<Exchange>,
+}
+
+impl Profiler {
+    /// Writes a row for each frame so far (up to the last 8,192), then for each new one as it ends.
+    ///
+    /// A row waits up to half a second for its GPU time. If a write fails, as on a full disk, the file keeps its
+    /// whole rows, the error goes to standard error and to [`CsvFile::error`], and the program carries on.
+    ///
+    /// ```no_run
+    /// # let profiler = glowscope::Profiler::new();
+    /// let csv = profiler.write_csv("frames.csv")?;
+    /// // Draw some frames, then:
+    /// csv.finish()?;
+    /// # Ok::<(), glowscope::CsvError>(())
+    /// ```
+    pub fn write_csv(&self, path: impl AsRef<Path>) -> Result<CsvFile, CsvError> {
+        let path = path.as_ref().to_owned();
+        let file =
+            File::create(&path).map_err(|cause| CsvError { path: path.clone(), cause: cause.into() })?;
+        let writer = csv::Writer::from_writer(Rows { file, length: 0, row: Vec::new() });
+        let mut output = Output { path, writer: Some(writer), field: Vec::new(), rows: 0, error: None };
+        output.write_row(COLUMNS.iter().map(|(name, _)| name));
+        output.error.take().map_or(Ok(()), Err)?;
+        let output = Arc::new(Mutex::new(output));
+        self.history().add_sink(Box::new(output.clone()));
+        Ok(CsvFile { output, exchange: self.exchange() })
+    }
+}
+
+impl CsvFile {
+    /// How many frames are in the file.
+    pub fn rows(&self) -> u64 {
+        lock(&self.output).rows
+    }
+
+    /// Why writing has stopped, if it has.
+    pub fn error(&self) -> Option<CsvError> {
+        lock(&self.output).error.clone()
+    }
+
+    /// Writes the frames that have ended, closes the file, and gives the number of rows.
+    pub fn finish(self) -> Result<u64, CsvError> {
+        lock(&self.exchange.history).publish_before(u64::MAX);
+        lock(&self.output).writer = None;
+        self.error().map_or(Ok(self.rows()), Err)
+    }
+}

@@ -1,0 +1,193 @@
+//! What a context is: its API, version, extensions and limits.
+
+use std::ffi::CStr;
+
+use rustc_hash::FxHashSet;
+
+use super::enums::*;
+use super::{Command, Driver, Pointer};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Api {
+    #[default]
+    Es,
+    /// Desktop GL without the deprecated features.
+    Core,
+    Compatibility,
+}
+
+/// Ten times the major version, plus the minor one.
+pub type Version = u8;
+
+/// The desktop and ES versions from which something is valid.
+#[derive(Clone, Copy)]
+pub struct Since {
+    desktop: Version,
+    es: Version,
+    deprecated: bool,
+}
+
+impl Since {
+    pub const ALWAYS: Self = Self::both(20, 20);
+    pub const DEPRECATED: Self = Self { deprecated: true, ..Self::desktop(20) };
+
+    pub const fn both(desktop: Version, es: Version) -> Self {
+        Self { desktop, es, deprecated: false }
+    }
+
+    pub const fn desktop(desktop: Version) -> Self {
+        Self::both(desktop, Version::MAX)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Device {
+    pub api: Api,
+    pub version: Version,
+    pub renderer: String,
+    pub version_text: String,
+    /// Without their `GL_` prefix.
+    extensions: FxHashSet<String>,
+    pub texture_units: u32,
+    pub vertex_attributes: u32,
+    pub vertex_uniform_vectors: u32,
+    pub fragment_uniform_vectors: u32,
+    pub color_attachments: u32,
+    pub uniform_buffer_bindings: u32,
+    pub uniform_buffer_alignment: u32,
+    pub has_debug_output: bool,
+    /// After a reset, every call reports `GL_CONTEXT_LOST`.
+    pub reports_resets: bool,
+}
+
+impl Device {
+    /// Identifies the current context, if there is one, with calls that cannot raise an error.
+    ///
+    /// # Safety
+    /// `driver` must hold the entries of the context that is current, if any is.
+    pub unsafe fn probe(driver: &mut Driver) -> Option<Self> {
+        driver.resolve(None);
+        if !driver.can_call(Command::GetString) || !driver.can_call(Command::GetIntegerv) {
+            return None;
+        }
+        // SAFETY: each name is asked for only where the version or an extension defines it, with one value.
+        unsafe {
+            let version_text = text(driver.GetString(VERSION))?;
+            let mut device = Self {
+                api: if version_text.starts_with("OpenGL ES") { Api::Es } else { Api::Compatibility },
+                version: parse_version(&version_text)?,
+                renderer: text(driver.GetString(RENDERER)).unwrap_or_default(),
+                version_text,
+                ..Self::default()
+            };
+            let extensions = if device.version >= 30 && driver.can_call(Command::GetStringi) {
+                let count = driver.integer(NUM_EXTENSIONS);
+                (0..count)
+                    .filter_map(|index| text(driver.GetStringi(EXTENSIONS, index)))
+                    .collect::<Vec<_>>()
+                    .join(" ")
+            } else {
+                text(driver.GetString(EXTENSIONS)).unwrap_or_default()
+            };
+            device.extensions =
+                extensions.split(' ').map(|name| name.trim_start_matches("GL_").into()).collect();
+            if device.api != Api::Es && device.lacks_deprecated_features(driver) {
+                device.api = Api::Core;
+            }
+            device.read_limits(driver);
+            driver.resolve(Some(&device));
+            Some(device)
+        }
+    }
+
+    unsafe fn lacks_deprecated_features(&self, driver: &mut Driver) -> bool {
+        // SAFETY: the flags exist from 3.0 and the profile from 3.2.
+        unsafe {
+            self.version >= 30 && driver.integer(CONTEXT_FLAGS) & CONTEXT_FLAG_FORWARD_COMPATIBLE_BIT != 0
+                || self.version == 31 && !self.has("ARB_compatibility")
+                || self.version >= 32 && driver.integer(CONTEXT_PROFILE_MASK) & CONTEXT_CORE_PROFILE_BIT != 0
+        }
+    }
+
+    unsafe fn read_limits(&mut self, driver: &mut Driver) {
+        // SAFETY: each name has one value, and is asked for only where it exists.
+        let mut limit = |exists: bool, name| if exists { unsafe { driver.integer(name) } } else { 0 };
+        let (shaders, es) = (self.is(Since::ALWAYS), self.api == Api::Es);
+        self.texture_units = limit(shaders, MAX_COMBINED_TEXTURE_IMAGE_UNITS);
+        self.vertex_attributes = limit(shaders, MAX_VERTEX_ATTRIBS);
+        self.vertex_uniform_vectors = limit(shaders && es, MAX_VERTEX_UNIFORM_VECTORS)
+            + limit(shaders && !es, MAX_VERTEX_UNIFORM_COMPONENTS) / 4;
+        self.fragment_uniform_vectors = limit(shaders && es, MAX_FRAGMENT_UNIFORM_VECTORS)
+            + limit(shaders && !es, MAX_FRAGMENT_UNIFORM_COMPONENTS) / 4;
+        let several_targets =
+            self.version >= 30 || self.has("EXT_draw_buffers") || self.has("EXT_framebuffer_object");
+        self.color_attachments = limit(several_targets, MAX_COLOR_ATTACHMENTS).max(1);
+        let blocks = self.is(Since::both(31, 30));
+        self.uniform_buffer_bindings = limit(blocks, MAX_UNIFORM_BUFFER_BINDINGS);
+        self.uniform_buffer_alignment = limit(blocks, UNIFORM_BUFFER_OFFSET_ALIGNMENT).max(1);
+        self.has_debug_output = self.is(Since::both(43, 32)) || self.has("KHR_debug");
+        let robust = self.offers(Command::GetGraphicsResetStatus)
+            || ["ARB_robustness", "EXT_robustness"].iter().any(|name| self.has(name));
+        self.reports_resets = limit(robust, RESET_NOTIFICATION_STRATEGY) == LOSE_CONTEXT_ON_RESET;
+    }
+
+    pub fn has(&self, extension: &str) -> bool {
+        self.extensions.contains(extension)
+    }
+
+    #[inline(always)]
+    pub fn is(&self, since: Since) -> bool {
+        match self.api {
+            Api::Es => self.version >= since.es,
+            Api::Core => self.version >= since.desktop && !since.deprecated,
+            Api::Compatibility => self.version >= since.desktop,
+        }
+    }
+
+    /// Whether the context's version or one of its extensions has this very command.
+    pub fn offers(&self, command: Command) -> bool {
+        command.providers().any(|provider| {
+            let from = |api: &str| provider.strip_prefix(api).and_then(parse_version);
+            let version = match self.api {
+                Api::Es => from("es"),
+                Api::Core => from("gl"),
+                Api::Compatibility => from("gl").or(from("compat")),
+            };
+            version.map_or_else(|| self.has(provider), |version| self.version >= version)
+        })
+    }
+}
+
+unsafe fn text(string: Pointer) -> Option<String> {
+    // SAFETY: the driver's strings end in a NUL.
+    (!string.is_null()).then(|| unsafe { CStr::from_ptr(string.cast()) }.to_string_lossy().into_owned())
+}
+
+fn parse_version(text: &str) -> Option<Version> {
+    let (before, after) = text.split_once('.')?;
+    let (major, minor) = (before.chars().last()?.to_digit(10)?, after.chars().next()?.to_digit(10)?);
+    Some((major * 10 + minor) as Version)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_are_read_from_both_families() {
+        assert_eq!(parse_version("OpenGL ES 3.2 Mesa 22.3.6"), Some(32));
+        assert_eq!(parse_version("OpenGL ES-CM 1.1"), Some(11));
+        assert_eq!(parse_version("4.6.0 NVIDIA 550.54"), Some(46));
+        assert_eq!(parse_version(""), None);
+    }
+
+    #[test]
+    fn a_command_is_offered_by_version_or_extension() {
+        let extensions = ["OES_vertex_array_object".to_owned()].into_iter().collect();
+        let es2 = Device { api: Api::Es, version: 20, extensions, ..Device::default() };
+        assert!(es2.offers(Command::BindVertexArrayOES));
+        assert!(!es2.offers(Command::BindVertexArray));
+        assert!(!Device { api: Api::Core, version: 45, ..Device::default() }.offers(Command::Begin));
+        assert!(Device { api: Api::Compatibility, version: 21, ..Device::default() }.offers(Command::Begin));
+    }
+}

@@ -1,0 +1,300 @@
+//! The vocabulary of `rules.txt`: how a command is counted, and what it does to GL's state.
+
+/// The counter that a command adds to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Category {
+    Draw,
+    Clear,
+    TextureBind,
+    BufferBind,
+    ProgramBind,
+    OtherBind,
+    Uniform,
+    State,
+    /// May carry data. Whether one call does depends on its arguments.
+    Upload,
+    Sync,
+    Query,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// Not modelled: it may have changed anything in the context.
+    Barrier,
+    /// Changes nothing, but its answer may depend on any earlier call.
+    Read,
+    /// A read of context state by name. It changes nothing, except that reading the disjoint flag clears it.
+    GetState,
+    /// Asks a program for a location, which depends on no call that the proxy holds back.
+    Lookup,
+    GetError,
+    ResetStatus,
+    /// Changes only what is not modelled.
+    Neutral,
+    /// Changes an object that is not modelled, which may make a framebuffer complete or incomplete.
+    Reconfigure,
+    /// After it, the program may rely on edits that another context made.
+    Wait,
+    Set(Setter),
+    Uniform(UniformSetter),
+    TexParameter,
+    Forget(Scope),
+    Mode(ModeSetter),
+    PatchParameter,
+    Draw(DrawForm),
+    Legacy(Legacy),
+    Vertex,
+    /// `glVertexAttrib*`, which is a vertex when it sets attribute 0 between Begin and End.
+    CurrentAttribute,
+    Buffer(BufferOp, BufferRef),
+    Image(ImageArguments),
+    /// Gives a texture storage that something else can write.
+    SharedStorage,
+    Delete(ObjectKind),
+    DeleteProgram,
+    CompileShader,
+    ShaderBinary,
+    LinkProgram,
+    ProgramBinary,
+    BlockBinding,
+    Feedback {
+        active: bool,
+    },
+    QueryScope(QueryOp),
+}
+
+impl Effect {
+    pub fn only_reads(self) -> bool {
+        matches!(self, Self::Read | Self::GetState | Self::Lookup | Self::GetError | Self::ResetStatus)
+    }
+}
+
+/// Commands that store their arguments in modelled state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Setter {
+    Enable,
+    Disable,
+    BlendFunc,
+    BlendFuncSeparate,
+    BlendEquation,
+    BlendEquationSeparate,
+    BlendColor,
+    ColorMask,
+    DepthFunc,
+    DepthMask,
+    DepthRange,
+    DepthRangef,
+    CullFace,
+    FrontFace,
+    Viewport,
+    Scissor,
+    LineWidth,
+    PolygonOffset,
+    StencilFunc,
+    StencilFuncSeparate,
+    StencilOp,
+    StencilOpSeparate,
+    StencilMask,
+    StencilMaskSeparate,
+    ClearColor,
+    ClearDepth,
+    ClearDepthf,
+    ClearStencil,
+    PixelStorei,
+    ActiveTexture,
+    BindTexture,
+    BindSampler,
+    BindBuffer,
+    BindBufferBase,
+    BindBufferRange,
+    BindFramebuffer,
+    BindRenderbuffer,
+    BindVertexArray,
+    UseProgram,
+    EnableVertexAttribArray,
+    DisableVertexAttribArray,
+    VertexAttribPointer,
+    VertexAttribIPointer,
+    VertexAttribDivisor,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Scalar {
+    Float,
+    Int,
+    Uint,
+}
+
+/// The form of a uniform's value. A vector is one column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    pub scalar: Scalar,
+    pub columns: u8,
+    pub rows: u8,
+}
+
+impl Shape {
+    pub const fn vector(scalar: Scalar, rows: u8) -> Self {
+        Self { scalar, columns: 1, rows }
+    }
+
+    pub const fn matrix(columns: u8, rows: u8) -> Self {
+        Self { scalar: Scalar::Float, columns, rows }
+    }
+
+    #[inline(always)]
+    pub const fn words(self) -> usize {
+        self.columns as usize * self.rows as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct UniformSetter {
+    pub shape: Shape,
+    /// Takes a count and a pointer, not the components themselves.
+    pub by_pointer: bool,
+    /// Its first argument is the program.
+    pub named: bool,
+}
+
+impl UniformSetter {
+    pub const fn vector(rows: u8, suffix: &str) -> Self {
+        let scalar = match suffix.as_bytes()[0] {
+            b'f' => Scalar::Float,
+            b'i' => Scalar::Int,
+            _ => Scalar::Uint,
+        };
+        Self { shape: Shape::vector(scalar, rows), by_pointer: false, named: false }
+    }
+
+    pub const fn matrix(columns: u8, rows: u8) -> Self {
+        Self { shape: Shape::matrix(columns, rows), by_pointer: true, named: false }
+    }
+
+    pub const fn by_pointer(self) -> Self {
+        Self { by_pointer: true, ..self }
+    }
+
+    pub const fn named(self) -> Self {
+        Self { named: true, ..self }
+    }
+}
+
+/// A part of the modelled state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Capabilities,
+    Blend,
+    ColorMask,
+    /// With the scissor box and the depth range.
+    Viewport,
+    PolygonOffset,
+    PixelStore,
+    /// Texture and sampler bindings.
+    Textures,
+    TextureParameters,
+    Buffers,
+    Program,
+    Uniforms,
+    /// The contents of the vertex array that the call names, or else of the bound one.
+    VertexArray,
+    /// What `glPopAttrib` can restore.
+    Context,
+    /// What `glPopClientAttrib` can restore.
+    Client,
+}
+
+/// Commands that can turn on a way of drawing in which merging is not exact.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ModeSetter {
+    PolygonMode,
+    ProvokingVertex,
+    RenderMode,
+    Multiview,
+}
+
+/// Where a draw's size is among its arguments. The primitive mode is always the first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DrawForm {
+    Arrays,
+    Elements,
+    RangeElements,
+    /// With instances, a base vertex or a base instance.
+    Extended {
+        count: u8,
+        instances: Option<u8>,
+        indexed: bool,
+    },
+    Multi {
+        counts: u8,
+        draws: u8,
+        indexed: bool,
+    },
+    Rectangle,
+    /// Only the GPU knows its size.
+    Indirect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Legacy {
+    Begin,
+    End,
+    NewList,
+    EndList,
+    CallList,
+    CallLists,
+    DeleteLists,
+    ListBase,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BufferOp {
+    Data,
+    SubData,
+    Storage,
+    Map,
+    MapRange,
+    FlushRange,
+    Unmap,
+    DeviceWrite,
+}
+
+/// The position of the argument that picks a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BufferRef {
+    Bound(u8),
+    Named(u8),
+}
+
+/// Where a texture upload's size is among its arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ImageArguments {
+    /// The pixel type follows `format`.
+    Plain { width: u8, height: Option<u8>, depth: Option<u8>, format: u8, pixels: u8 },
+    /// The data follows `size`.
+    Compressed { size: u8 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum QueryOp {
+    Begin,
+    End,
+    Inspect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ObjectKind {
+    Buffer,
+    Framebuffer,
+    Program,
+    ProgramPipeline,
+    Query,
+    Renderbuffer,
+    Sampler,
+    Shader,
+    Texture,
+    TransformFeedback,
+    VertexArray,
+}

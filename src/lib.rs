@@ -1,0 +1,59 @@
+//! A GL draw-call profiler and optimising proxy.
+//!
+//! A [`Profiler`] wraps the loader that a `glow::Context` is built from. It counts and times every call, and can
+//! [drop repeats and merge draws](Optimize) without changing what the program draws or observes.
+//!
+//! | Cargo feature | Adds |
+//! |---|---|
+//! | (none) | [`Profiler`], with its stats and CSV export |
+//! | `panel` | `Panel`, the before-and-after view, for a program that has egui |
+//! | `overlay` | `Overlay`, which paints the panel over a program that has no egui |
+//! | `sprites` | `sprites`, a sprite batcher that does not need the profiler |
+//! | `headless` | `Headless`, a context that needs no display |
+//! | `cli` (default) | All of these, and the `glowscope` command |
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+#[cfg(feature = "cli")]
+mod demo;
+mod export;
+mod gl;
+#[cfg(feature = "headless")]
+mod gl_api;
+#[cfg(feature = "headless")]
+mod headless;
+mod intercept;
+mod optimize;
+#[cfg(feature = "panel")]
+mod overlay;
+mod pipeline;
+#[cfg(feature = "sprites")]
+pub mod sprites;
+mod state;
+
+use std::io::Write;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use export::{CsvError, CsvFile};
+#[cfg(feature = "headless")]
+pub use gl_api::GlApi;
+#[cfg(feature = "headless")]
+pub use headless::{Headless, HeadlessError};
+pub use intercept::Profiler;
+pub use optimize::{BreakReason, Optimize, ParseOptimizeError};
+#[cfg(feature = "panel")]
+pub use overlay::Panel;
+#[cfg(feature = "overlay")]
+pub use overlay::{Input, Overlay, OverlayError};
+pub use pipeline::{Counts, DeviceInfo, FrameDetail, FrameStats, FunctionCount};
+
+/// A panic elsewhere must not spread to the host program through a lock.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Unlike `eprintln!`, this does not panic when standard error is closed.
+fn warn(message: impl std::fmt::Display) {
+    _ = writeln!(std::io::stderr(), "glowscope: {message}");
+}

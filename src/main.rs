@@ -1,0 +1,5 @@
+//! The `glowscope` command.
+
+fn main() -> std::process::ExitCode {
+    glowscope::cli::main()
+}

@@ -1,0 +1,239 @@
+//! What the driver holds, wherever that differs from what the program has asked for.
+//!
+//! The two differ only while a draw is held. Both the program's deferred calls and the batcher's own changes are
+//! noted here, so one [`Link::settle`] brings the driver back in line.
+
+use crate::gl::enums::*;
+use crate::gl::{Driver, Pointer, Scalar, Shape};
+use crate::state::{
+    AttributePointer, Described, Knowledge, Program, ProgramId, Slot, State, Value, VertexArray,
+};
+
+#[derive(Default)]
+pub struct Deferred {
+    /// Slots with the driver's value.
+    pub slots: Vec<(Slot, Value)>,
+    /// Uniform elements whose value in the driver is in [`Program::driver_words`].
+    pub uniforms: Vec<(ProgramId, usize)>,
+    /// The batcher's own vertex array. The program never asks anything of it, so it has nothing to be restored to.
+    pub own_array: Option<VertexArray>,
+}
+
+impl Deferred {
+    /// Whether [`Link::send`] can set this slot.
+    #[inline(always)]
+    pub fn can_send(slot: Slot) -> bool {
+        if slot >= Slot::CONTEXT_END {
+            return !matches!(slot.describe(), Described::Divisor(..));
+        }
+        slot < Slot::DEPTH_RANGE
+            || (Slot::PROGRAM..Slot::UNIFORM_BUFFER).contains(&slot)
+            || slot == Slot::ARRAY_BUFFER
+            || slot == Slot::VERTEX_ARRAY
+    }
+
+    /// Notes the driver's value before the model's changes. The slot must be known.
+    #[inline(always)]
+    pub fn keep_slot(&mut self, state: &mut State, slot: Slot) {
+        let cell = &mut state[slot];
+        if cell.pending == 0 {
+            self.slots.push((slot, cell.value));
+            cell.pending = self.slots.len() as u32;
+        }
+    }
+
+    /// Notes the driver's value before the model's changes. The element must be known.
+    #[inline(always)]
+    pub fn keep_uniform(&mut self, program: &mut Program, id: ProgramId, at: usize) {
+        let element = &mut program.elements[at];
+        if !element.pending {
+            element.pending = true;
+            program.driver_words[element.words()].copy_from_slice(&program.words[element.words()]);
+            self.uniforms.push((id, at));
+        }
+    }
+
+    /// Drops the notes without sending anything, for a context that is gone.
+    pub fn discard(&mut self, state: &mut State) {
+        for (slot, _) in self.slots.drain(..) {
+            state[slot].pending = 0;
+        }
+        for (id, at) in self.uniforms.drain(..) {
+            state.programs[id].elements[at].pending = false;
+        }
+    }
+}
+
+/// The model, the driver, and the difference between them.
+///
+/// Whoever makes one vouches that the driver's context is current for as long as it lives.
+pub struct Link<'a> {
+    pub state: &'a mut State,
+    pub driver: &'a mut Driver,
+    pub deferred: &'a mut Deferred,
+}
+
+impl Link<'_> {
+    /// Gives the driver a value that is certain to be accepted, unless it has it. The slot must be known,
+    /// or belong to the batcher's own vertex array.
+    pub fn send(&mut self, slot: Slot, value: Value) {
+        let cell = self.state[slot];
+        let held = match cell.pending {
+            0 => cell.known(),
+            pending => Some(self.deferred.slots[pending as usize - 1].1),
+        };
+        if held == Some(value) {
+            return;
+        }
+        self.call_setter(slot, value);
+        if self.deferred.own_array.is_some_and(|array| array.slots().contains(&slot)) {
+            (self.state[slot].value, self.state[slot].knowledge) = (value, Knowledge::Set);
+        } else {
+            self.deferred.keep_slot(self.state, slot);
+            self.deferred.slots[self.state[slot].pending as usize - 1].1 = value;
+        }
+    }
+
+    /// Gives the driver the program's value for one slot.
+    pub fn send_asked(&mut self, slot: Slot) {
+        self.send(slot, self.state[slot].value);
+    }
+
+    /// Makes the driver's state what the program has asked for.
+    pub fn settle(&mut self) {
+        for at in 0..self.deferred.uniforms.len() {
+            let (id, element) = self.deferred.uniforms[at];
+            let program = &self.state.programs[id];
+            let words = program.elements[element].words();
+            if program.words[words.clone()] != program.driver_words[words.clone()] {
+                self.send(Slot::PROGRAM, id.binding(program.name));
+                let program = &self.state.programs[id];
+                let element = &program.elements[element];
+                let shape = element.shape.expect("only modelled uniforms are deferred");
+                // SAFETY: the program is in use, and the value has its uniform's shape.
+                unsafe { upload_uniform(self.driver, element.location, shape, &program.words[words]) };
+            }
+        }
+        // Setting the others moves the selectors, so those come last.
+        let selectors = [Slot::ACTIVE_TEXTURE, Slot::VERTEX_ARRAY, Slot::ARRAY_BUFFER];
+        for at in 0..self.deferred.slots.len() {
+            let (slot, _) = self.deferred.slots[at];
+            if !selectors.contains(&slot) {
+                self.send_asked(slot);
+            }
+        }
+        for slot in selectors {
+            if self.state[slot].pending != 0 {
+                self.send_asked(slot);
+            }
+        }
+        self.deferred.discard(self.state);
+    }
+
+    fn select_array(&mut self, array: VertexArray) {
+        self.send(Slot::VERTEX_ARRAY, self.state.vertex_array_binding(array));
+    }
+
+    fn call_setter(&mut self, slot: Slot, value: Value) {
+        let [first, second, third, fourth] = value.fields();
+        // SAFETY: the context is current, and no call here reads memory.
+        unsafe {
+            match slot.describe() {
+                Described::Capability(name) if first != 0 => self.driver.Enable(name),
+                Described::Capability(name) => self.driver.Disable(name),
+                Described::Sampler { unit } => self.driver.BindSampler(unit, first),
+                Described::Texture { unit, target } => {
+                    self.send(Slot::ACTIVE_TEXTURE, Value::one(unit));
+                    self.driver.BindTexture(target.name, first);
+                }
+                Described::Buffer(target) => self.driver.BindBuffer(target.name, first),
+                Described::Elements(array) => {
+                    self.select_array(array);
+                    self.driver.BindBuffer(ELEMENT_ARRAY_BUFFER, first);
+                }
+                Described::Enabled(array, index) => {
+                    self.select_array(array);
+                    if first != 0 {
+                        self.driver.EnableVertexAttribArray(index);
+                    } else {
+                        self.driver.DisableVertexAttribArray(index);
+                    }
+                }
+                Described::Pointer(array, index) => {
+                    let AttributePointer { buffer, format, stride, offset } = AttributePointer::unpack(value);
+                    self.select_array(array);
+                    self.send(Slot::ARRAY_BUFFER, Value::one(buffer));
+                    let (size, scalar) = (format.components.into(), format.scalar.into());
+                    let (stride, offset) = (stride as i32, offset as Pointer);
+                    if format.integer {
+                        self.driver.VertexAttribIPointer(index, size, scalar, stride, offset);
+                    } else {
+                        self.driver.VertexAttribPointer(
+                            index,
+                            size,
+                            scalar,
+                            format.normalized.into(),
+                            stride,
+                            offset,
+                        );
+                    }
+                }
+                Described::Divisor(..) => unreachable!("divisors are never deferred"),
+                Described::Single => {
+                    let [a, b, c, d] = value.fields().map(|field| field as i32);
+                    let [red, green, blue, alpha] = value.fields().map(f32::from_bits);
+                    match slot {
+                        Slot::BLEND_FUNC => self.driver.BlendFuncSeparate(first, second, third, fourth),
+                        Slot::BLEND_EQUATION => self.driver.BlendEquationSeparate(first, second),
+                        Slot::BLEND_COLOR => self.driver.BlendColor(red, green, blue, alpha),
+                        Slot::COLOR_MASK => self.driver.ColorMask(a as u8, b as u8, c as u8, d as u8),
+                        Slot::DEPTH_FUNC => self.driver.DepthFunc(first),
+                        Slot::DEPTH_MASK => self.driver.DepthMask(first as u8),
+                        Slot::CULL_FACE => self.driver.CullFace(first),
+                        Slot::FRONT_FACE => self.driver.FrontFace(first),
+                        Slot::VIEWPORT => self.driver.Viewport(a, b, c, d),
+                        Slot::SCISSOR => self.driver.Scissor(a, b, c, d),
+                        Slot::PROGRAM => self.driver.UseProgram(first),
+                        Slot::ACTIVE_TEXTURE => self.driver.ActiveTexture(TEXTURE0 + first),
+                        Slot::VERTEX_ARRAY => self.driver.BindVertexArray(first),
+                        _ => unreachable!("{slot:?} is never deferred"),
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Sets as many elements as `words` holds.
+///
+/// # Safety
+/// The context must be current, and the program in use must have a uniform of this shape at `location`.
+pub unsafe fn upload_uniform(driver: &mut Driver, location: i32, shape: Shape, words: &[u32]) {
+    let (count, values) = ((words.len() / shape.words()) as i32, words.as_ptr());
+    // SAFETY: `count` elements are within `words`.
+    unsafe {
+        match (shape.scalar, shape.columns, shape.rows) {
+            (Scalar::Float, 1, 1) => driver.Uniform1fv(location, count, values),
+            (Scalar::Float, 1, 2) => driver.Uniform2fv(location, count, values),
+            (Scalar::Float, 1, 3) => driver.Uniform3fv(location, count, values),
+            (Scalar::Float, 1, _) => driver.Uniform4fv(location, count, values),
+            (Scalar::Float, 2, 2) => driver.UniformMatrix2fv(location, count, 0, values),
+            (Scalar::Float, 2, 3) => driver.UniformMatrix2x3fv(location, count, 0, values),
+            (Scalar::Float, 2, _) => driver.UniformMatrix2x4fv(location, count, 0, values),
+            (Scalar::Float, 3, 2) => driver.UniformMatrix3x2fv(location, count, 0, values),
+            (Scalar::Float, 3, 3) => driver.UniformMatrix3fv(location, count, 0, values),
+            (Scalar::Float, 3, _) => driver.UniformMatrix3x4fv(location, count, 0, values),
+            (Scalar::Float, _, 2) => driver.UniformMatrix4x2fv(location, count, 0, values),
+            (Scalar::Float, _, 3) => driver.UniformMatrix4x3fv(location, count, 0, values),
+            (Scalar::Float, ..) => driver.UniformMatrix4fv(location, count, 0, values),
+            (Scalar::Int, _, 1) => driver.Uniform1iv(location, count, values),
+            (Scalar::Int, _, 2) => driver.Uniform2iv(location, count, values),
+            (Scalar::Int, _, 3) => driver.Uniform3iv(location, count, values),
+            (Scalar::Int, ..) => driver.Uniform4iv(location, count, values),
+            (Scalar::Uint, _, 1) => driver.Uniform1uiv(location, count, values),
+            (Scalar::Uint, _, 2) => driver.Uniform2uiv(location, count, values),
+            (Scalar::Uint, _, 3) => driver.Uniform3uiv(location, count, values),
+            (Scalar::Uint, ..) => driver.Uniform4uiv(location, count, values),
+        }
+    }
+}

@@ -1,0 +1,297 @@
+//! Copies the vertices and indices of small draws into one indexed list.
+
+use super::BreakReason;
+use crate::gl::enums::*;
+use crate::gl::{Api, Args, DrawForm, Pointer, index_size, primitive_count};
+use crate::state::{AttributeFormat, AttributePointer, Knowledge, Mode, State, Value, VertexArray};
+
+/// Copying more costs about as much as the draw that it saves.
+const MAX_DRAW_VERTICES: usize = 384;
+/// llvmpipe splits a draw at 4,096 vertices, which changes a few pixels along the seam.
+const MAX_BATCH_VERTICES: usize = 4080;
+
+/// The arguments of a draw that can be merged.
+#[derive(Clone, Copy)]
+pub struct Draw {
+    mode: u32,
+    count: usize,
+    order: Order,
+}
+
+#[derive(Clone, Copy)]
+enum Order {
+    From(usize),
+    /// Every index must be within `promised`, or the result is undefined.
+    Indexed {
+        size: usize,
+        at: usize,
+        promised: (u32, u32),
+    },
+}
+
+impl Draw {
+    #[inline]
+    pub fn decode(form: DrawForm, args: Args, state: &State) -> Result<Self, BreakReason> {
+        let indexed = |from: usize, promised| {
+            let wide_allowed = || {
+                state.device.version >= 30
+                    || state.device.api != Api::Es
+                    || state.device.has("OES_element_index_uint")
+            };
+            let size = index_size(args.uint(from)).filter(|&size| size < 4 || wide_allowed())?;
+            Some(Order::Indexed { size, at: args.get(from + 1), promised })
+        };
+        let (count, order) = match form {
+            DrawForm::Arrays => (args.int(2), usize::try_from(args.int(1)).ok().map(Order::From)),
+            DrawForm::Elements => (args.int(1), indexed(2, (0, u32::MAX))),
+            DrawForm::RangeElements => (args.int(3), indexed(4, (args.uint(1), args.uint(2)))),
+            _ => return Err(BreakReason::Form),
+        };
+        let mode = args.uint(0);
+        let mergeable = match mode {
+            TRIANGLES | LINES | POINTS => true,
+            TRIANGLE_STRIP | TRIANGLE_FAN => !state.modes.may_be(Mode::FirstVertexProvokes),
+            _ => false,
+        };
+        let order =
+            order.filter(|_| mergeable && primitive_count(mode, count, 1) > 0).ok_or(BreakReason::Form)?;
+        let count = count as usize;
+        if count > MAX_DRAW_VERTICES { Err(BreakReason::Large) } else { Ok(Self { mode, count, order }) }
+    }
+
+    pub fn is_indexed(self) -> bool {
+        matches!(self.order, Order::Indexed { .. })
+    }
+
+    fn list_mode(self) -> u32 {
+        if let LINES | POINTS = self.mode { self.mode } else { TRIANGLES }
+    }
+
+    /// Appends whole primitives, with each triangle's vertices in the order that GL gives them.
+    #[inline]
+    fn list(self, vertex: impl Fn(usize) -> u16, list: &mut Vec<u16>) {
+        let triangles = 0..self.count.saturating_sub(2);
+        match self.mode {
+            TRIANGLE_STRIP => {
+                triangles.for_each(|at| list.extend([at + at % 2, at + 1 - at % 2, at + 2].map(&vertex)))
+            }
+            TRIANGLE_FAN => triangles.for_each(|at| list.extend([0, at + 1, at + 2].map(&vertex))),
+            TRIANGLES => list.extend((0..self.count - self.count % 3).map(vertex)),
+            LINES => list.extend((0..self.count - self.count % 2).map(vertex)),
+            _ => list.extend((0..self.count).map(vertex)),
+        }
+    }
+}
+
+/// One attribute within a merged vertex.
+#[derive(Clone, Copy)]
+pub struct Field {
+    pub location: u32,
+    pub format: AttributeFormat,
+    pub offset: usize,
+}
+
+#[derive(Default)]
+pub struct Geometry {
+    pub mode: u32,
+    pub fields: Vec<Field>,
+    /// A bit for each field's location.
+    pub locations: u32,
+    /// Each vertex ends in its draw's number, as a float.
+    pub stride: usize,
+    pub vertices: Vec<u8>,
+    pub indices: Vec<u16>,
+    pub draws: usize,
+    /// Some draw read the program's own memory, which may have changed since.
+    pub from_client_memory: bool,
+    vertex_count: usize,
+    /// The indices of the draw that is being added.
+    scratch: Vec<u32>,
+}
+
+/// The attributes that are enabled. An enabled one with no storage is an error on some drivers, even if unused.
+#[inline]
+fn enabled_locations(state: &State, array: VertexArray) -> Option<u32> {
+    let mut enabled = 0;
+    for (location, cell) in state.enabled_cells(array).iter().enumerate() {
+        if cell.known()?.first() != 0 {
+            let pointer = &state[array.pointer(location as u32)];
+            // A null buffer that the program did not set is what deleting one leaves behind.
+            (pointer.known()?.first() != 0 || pointer.knowledge >= Knowledge::Stale).then_some(())?;
+            enabled |= 1 << location;
+        }
+    }
+    Some(enabled)
+}
+
+impl Geometry {
+    /// Starts an empty list, laid out for the arrays that a program with these attribute locations reads now.
+    pub fn start(&mut self, state: &State, draw: Draw, read: u32) -> Result<(), BreakReason> {
+        let array =
+            state.vertex_array().filter(|&array| state.is_editable(array)).ok_or(BreakReason::Vertices)?;
+        self.locations = enabled_locations(state, array).ok_or(BreakReason::Vertices)? & read;
+        // A compatibility context draws nothing without attribute 0, unless a fixed-function array stands in.
+        if state.device.api == Api::Compatibility && self.locations & 1 == 0 {
+            return Err(BreakReason::Vertices);
+        }
+        self.fields.clear();
+        self.stride = 0;
+        for location in (0..u32::BITS).filter(|location| self.locations & 1 << location != 0) {
+            let format = AttributePointer::unpack(state[array.pointer(location)].value).format;
+            self.fields.push(Field { location, format, offset: self.stride });
+            self.stride += format.size().next_multiple_of(4);
+        }
+        self.stride += size_of::<f32>();
+        self.mode = draw.list_mode();
+        self.vertices.clear();
+        self.indices.clear();
+        (self.draws, self.vertex_count, self.from_client_memory) = (0, 0, false);
+        Ok(())
+    }
+
+    /// Adds a draw, or leaves the list as it was.
+    ///
+    /// # Safety
+    /// `draw` must be a call that the program is making now, so that its client memory can be read.
+    #[inline]
+    pub unsafe fn add(&mut self, state: &State, draw: Draw, read: u32) -> Result<(), BreakReason> {
+        let array =
+            state.vertex_array().filter(|&array| state.is_editable(array)).ok_or(BreakReason::Vertices)?;
+        let enabled = enabled_locations(state, array).ok_or(BreakReason::Vertices)?;
+        if enabled & read != self.locations || draw.list_mode() != self.mode {
+            return Err(BreakReason::Layout);
+        }
+        let (first, count) = match draw.order {
+            Order::From(first) => (first, draw.count),
+            // SAFETY: passed on to the caller.
+            Order::Indexed { size, at, promised } => unsafe {
+                self.read_indices(state, array, draw.count, size, at, promised)
+                    .ok_or(BreakReason::Vertices)?
+            },
+        };
+        if count > 2 * MAX_DRAW_VERTICES {
+            return Err(BreakReason::Large);
+        }
+        let listed = if draw.mode == self.mode { draw.count } else { 3 * draw.count };
+        if self.vertex_count + count > MAX_BATCH_VERTICES || self.indices.len() + listed > MAX_BATCH_VERTICES
+        {
+            return Err(BreakReason::Full);
+        }
+        let start = self.vertices.len();
+        self.vertices.resize(start + count * self.stride, 0);
+        // SAFETY: passed on to the caller.
+        unsafe { self.copy_vertices(state, array, start, first, count) }
+            .inspect_err(|_| self.vertices.truncate(start))?;
+        let base = self.vertex_count;
+        match draw.order {
+            Order::From(_) => draw.list(|at| (base + at) as u16, &mut self.indices),
+            Order::Indexed { .. } => {
+                draw.list(|at| (base + self.scratch[at] as usize - first) as u16, &mut self.indices)
+            }
+        }
+        self.vertex_count += count;
+        self.draws += 1;
+        Ok(())
+    }
+
+    /// Reads the indices into `scratch`, and gives the first vertex and the number that they span.
+    #[inline]
+    unsafe fn read_indices(
+        &mut self,
+        state: &State,
+        array: VertexArray,
+        count: usize,
+        size: usize,
+        at: usize,
+        promised: (u32, u32),
+    ) -> Option<(usize, usize)> {
+        let buffer = state[array.elements()].known()?.first();
+        let client_allowed = array == VertexArray::DEFAULT;
+        (at.is_multiple_of(size) && (buffer != 0 || client_allowed)).then_some(())?;
+        // SAFETY: the driver would read these indices.
+        let bytes = unsafe { self.source(state, buffer, at, 0, count * size) }?;
+        self.scratch.clear();
+        match size {
+            1 => self.scratch.extend(bytes.iter().map(|&index| u32::from(index))),
+            2 => self
+                .scratch
+                .extend(bytes.as_chunks().0.iter().map(|&index| u32::from(u16::from_ne_bytes(index)))),
+            _ => self.scratch.extend(bytes.as_chunks().0.iter().map(|&index| u32::from_ne_bytes(index))),
+        }
+        let (low, high) =
+            self.scratch.iter().fold((u32::MAX, 0), |(low, high), &index| (low.min(index), high.max(index)));
+        let restart_marker = u32::MAX >> (32 - 8 * size);
+        (promised.0 <= low && high <= promised.1 && high != restart_marker)
+            .then(|| (low as usize, (high - low) as usize + 1))
+    }
+
+    #[inline]
+    unsafe fn copy_vertices(
+        &mut self,
+        state: &State,
+        array: VertexArray,
+        start: usize,
+        first: usize,
+        count: usize,
+    ) -> Result<(), BreakReason> {
+        for at in 0..self.fields.len() {
+            let Field { location, format, offset } = self.fields[at];
+            let pointer = AttributePointer::unpack(state[array.pointer(location)].value);
+            if pointer.format != format {
+                return Err(BreakReason::Layout);
+            }
+            let size = format.size();
+            let stride = if pointer.stride == 0 { size } else { pointer.stride as usize };
+            // Drivers differ on what a misaligned array means.
+            let aligned = (pointer.offset | stride) & (format.scalar_size() - 1) == 0;
+            if !aligned || state[array.divisor(location)].known() != Some(Value::one(0)) {
+                return Err(BreakReason::Vertices);
+            }
+            let skipped = first.checked_mul(stride).ok_or(BreakReason::Vertices)?;
+            // SAFETY: the driver would read the first and last of these vertices, from one allocation.
+            let source = unsafe {
+                self.source(state, pointer.buffer, pointer.offset, skipped, (count - 1) * stride + size)
+            };
+            let (source, target) =
+                (source.ok_or(BreakReason::Vertices)?, &mut self.vertices[start + offset..]);
+            let mut copy = |size| {
+                for vertex in 0..count {
+                    target[vertex * self.stride..][..size]
+                        .copy_from_slice(&source[vertex * stride..][..size]);
+                }
+            };
+            // A constant size turns each copy into one or two moves.
+            match size {
+                4 => copy(4),
+                8 => copy(8),
+                12 => copy(12),
+                16 => copy(16),
+                _ => copy(size),
+            }
+        }
+        let number = (self.draws as f32).to_ne_bytes();
+        for vertex in 1..=count {
+            self.vertices[start + vertex * self.stride - 4..][..4].copy_from_slice(&number);
+        }
+        Ok(())
+    }
+
+    /// `length` bytes from `skipped` past `at`, which is an offset in a buffer or else an address.
+    #[inline(always)]
+    unsafe fn source<'a>(
+        &mut self,
+        state: &'a State,
+        buffer: u32,
+        at: usize,
+        skipped: usize,
+        length: usize,
+    ) -> Option<&'a [u8]> {
+        let start = at.checked_add(skipped)?;
+        if buffer != 0 {
+            return state.buffers.contents(buffer)?.get(start..)?.get(..length);
+        }
+        self.from_client_memory = true;
+        // SAFETY: the caller vouches that the driver would read this range.
+        (at != 0).then(|| unsafe { std::slice::from_raw_parts((start as Pointer).cast(), length) })
+    }
+}

@@ -1,0 +1,249 @@
+//! Finds a shader's uniform declarations, and anything that could tell merged draws apart.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::lex::{Item, Token, lex};
+
+/// Every name that the rewriter adds starts with this.
+pub const PREFIX: &str = "glowscope_";
+
+/// Built-ins whose value does not depend on which draw a primitive belongs to.
+const SAFE_BUILT_INS: &str = "gl_Position gl_PointSize gl_ClipDistance gl_FragColor gl_FragData gl_FragDepth \
+    gl_FragDepthEXT gl_FragCoord gl_FrontFacing gl_PointCoord gl_DepthRange gl_MaxDrawBuffers";
+
+const SAFE_EXTENSIONS: &str = "GL_OES_standard_derivatives GL_EXT_shader_texture_lod GL_ARB_shader_texture_lod \
+    GL_OES_texture_3D GL_EXT_texture_array GL_ARB_texture_rectangle GL_EXT_shadow_samplers GL_EXT_frag_depth \
+    GL_EXT_draw_buffers GL_ARB_draw_buffers GL_ARB_explicit_attrib_location GL_ARB_explicit_uniform_location \
+    GL_ARB_separate_shader_objects GL_ARB_shading_language_420pack GL_ARB_uniform_buffer_object";
+
+fn is_listed(list: &str, name: &str) -> bool {
+    list.split(' ').any(|listed| listed == name)
+}
+
+/// One `uniform TYPE a, b;` statement.
+pub struct Declaration {
+    pub span: Range<usize>,
+    /// The precision and type, as written.
+    pub kind: String,
+    pub declarators: Vec<Declarator>,
+}
+
+pub struct Declarator {
+    pub name: String,
+    /// With any array size and initialiser.
+    pub span: Range<usize>,
+}
+
+pub struct Shader {
+    pub text: Arc<str>,
+    /// As in `#version`, or 0 without that line.
+    pub version: u32,
+    pub declarations: Vec<Declaration>,
+    pub mains: Vec<Range<usize>>,
+    /// Names declared after `out`, at the top level.
+    pub outputs: Vec<String>,
+    /// Names that may be read before `main` runs, and so cannot be filled in by it.
+    early: FxHashSet<String>,
+    /// A function is called before `main` runs, which could read anything.
+    calls_early: bool,
+}
+
+type Macros<'a> = FxHashMap<&'a str, Vec<&'a str>>;
+
+impl Shader {
+    /// Gives `None` unless the shader is understood, and draws the same whether or not draws are merged.
+    pub fn scan(text: Arc<str>) -> Option<Self> {
+        let items = lex(&text)?;
+        let mut shader = Self {
+            text: text.clone(),
+            version: 0,
+            declarations: Vec::new(),
+            mains: Vec::new(),
+            outputs: Vec::new(),
+            early: FxHashSet::default(),
+            calls_early: false,
+        };
+        let mut macros = Macros::default();
+        for item in &items {
+            let tokens = match item {
+                Item::Code(token) => std::slice::from_ref(token),
+                Item::Directive(tokens) => {
+                    match tokens.iter().map(|token| token.text).collect::<Vec<_>>()[..] {
+                        ["version", number, ..] => shader.version = number.parse().ok()?,
+                        ["extension", name, ..] if !is_listed(SAFE_EXTENSIONS, name) => return None,
+                        ["define", name, ref body @ ..] => macros.entry(name).or_default().extend(body),
+                        ["include", ..] => return None,
+                        _ => {}
+                    }
+                    tokens
+                }
+            };
+            for token in tokens {
+                shader.is_safe(token.text).then_some(())?;
+                shader.mains.extend((token.text == "main").then(|| token.span.clone()));
+            }
+        }
+        shader.scan_top_level(&items, &macros)?;
+        Some(shader)
+    }
+
+    pub fn can_move(&self, uniform: &str) -> bool {
+        !self.calls_early && !self.early.contains(uniform)
+    }
+
+    fn is_safe(&self, word: &str) -> bool {
+        let has_storage = self.version >= 310 && self.version != 330;
+        let writes_memory = matches!(word, "buffer" | "imageStore" | "subroutine")
+            || word.starts_with("imageAtomic")
+            || word.starts_with("atomic");
+        let unsafe_built_in = word.starts_with("gl_") && !is_listed(SAFE_BUILT_INS, word);
+        // A packed block may be laid out differently in a variant, and rewriting moves lines.
+        let unsafe_word = matches!(word, "ftransform" | "packed" | "__LINE__") || word.starts_with(PREFIX);
+        !(has_storage && writes_memory || unsafe_built_in || unsafe_word)
+    }
+
+    /// Reads every branch of every conditional, as though all were compiled.
+    fn scan_top_level<'a>(&mut self, items: &[Item<'a>], macros: &Macros<'a>) -> Option<()> {
+        let mut statement: Vec<Token> = Vec::new();
+        let mut interrupted = false;
+        let mut depth = 0_u32;
+        let (mut functions, mut early) = (FxHashSet::default(), Vec::new());
+        for item in items {
+            let Item::Code(token) = item else {
+                interrupted |= !statement.is_empty();
+                continue;
+            };
+            let in_initialiser = || statement.iter().any(|token| token.text == "=");
+            match token.text {
+                "{" if depth == 0 && statement.last().is_some_and(|last| last.text == "=") => return None,
+                "{" => depth += 1,
+                "}" => depth = depth.checked_sub(1)?,
+                _ if depth > 0 => continue,
+                ";" if !interrupted => {
+                    self.declarations.extend(declaration(&statement, token.span.end, macros))
+                }
+                ";" => {}
+                word => {
+                    if token.is_name() && (macros.contains_key(word) || in_initialiser()) {
+                        early.push(word);
+                    }
+                    statement.push(token.clone());
+                    continue;
+                }
+            }
+            let before_parenthesis = statement.windows(2).filter(|pair| pair[1].text == "(");
+            if token.text == "{" {
+                functions
+                    .extend(before_parenthesis.map(|pair| pair[0].text).filter(|&name| name != "layout"));
+            } else if statement.iter().any(|token| token.text == "out") && statement.last()?.text != ")" {
+                let names =
+                    statement.iter().skip_while(|token| token.text != "out").filter(|token| token.is_name());
+                self.outputs.extend(names.skip(2).map(|token| token.text.to_owned()));
+            }
+            statement.clear();
+            interrupted = false;
+        }
+        while let Some(name) = early.pop() {
+            self.calls_early |= functions.contains(name) && !macros.contains_key(name);
+            if self.early.insert(name.to_owned()) {
+                early.extend(macros.get(name).into_iter().flatten());
+            }
+        }
+        (depth == 0).then_some(())
+    }
+}
+
+/// Reads `[layout(...)] uniform TYPE a[, b]...`. Any other statement is left alone.
+fn declaration(statement: &[Token], end: usize, macros: &Macros) -> Option<Declaration> {
+    let is_uniform = |token: &Token| {
+        token.text == "uniform" || macros.get(token.text).is_some_and(|body| body == &["uniform"])
+    };
+    let keyword = statement.iter().position(is_uniform)?;
+    let (layout, rest) = (&statement[..keyword], &statement[keyword + 1..]);
+    let names = rest.iter().take_while(|token| token.is_name()).count();
+    let (kind, declarators) = rest.split_at(names.checked_sub(1).filter(|&length| length > 0)?);
+    let mut nesting = 0;
+    let separates = |token: &Token| {
+        nesting += i32::from(token.text == "(") - i32::from(token.text == ")");
+        token.text == "," && nesting == 0
+    };
+    let declarators = declarators.split(separates).map(|tokens| {
+        let name = tokens.first().filter(|token| token.is_name())?;
+        let well_formed = tokens.get(1).is_none_or(|next| next.text == "=")
+            || tokens[1].text == "["
+                && tokens
+                    .iter()
+                    .skip_while(|token| token.text != "]")
+                    .nth(1)
+                    .is_none_or(|next| next.text == "=");
+        well_formed.then_some(Declarator {
+            name: name.text.to_owned(),
+            span: name.span.start..tokens.last()?.span.end,
+        })
+    });
+    let declarators = declarators.collect::<Option<Vec<_>>>()?;
+    // The layout is dropped with the statement, which suits a lone uniform's explicit location and nothing else.
+    let only_location =
+        matches!(layout, [first, _, second, _, _, _] if first.text == "layout" && second.text == "location");
+    (layout.is_empty() || only_location && declarators.len() == 1).then(|| Declaration {
+        span: statement[0].span.start..end,
+        kind: kind.iter().map(|token| token.text).collect::<Vec<_>>().join(" "),
+        declarators,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn scan(text: &str) -> Option<Shader> {
+        Shader::scan(text.into())
+    }
+
+    fn declared(text: &str) -> Vec<String> {
+        let declarations = scan(text).unwrap().declarations.into_iter();
+        declarations
+            .flat_map(|d| d.declarators.into_iter().map(move |each| format!("{} {}", d.kind, each.name)))
+            .collect()
+    }
+
+    #[test]
+    fn declarations_are_found_in_every_usual_spelling() {
+        let text = "#define extern uniform\nuniform /* x */ lowp vec4 a, b[2];\nextern float c = max(1.0, 2.0);\n\
+                    layout(location = 3) uniform mat4 d;\nuniform Block { vec4 e; };\n// uniform int f;\nvoid main() {}";
+        assert_eq!(declared(text), ["lowp vec4 a", "lowp vec4 b", "float c", "mat4 d"]);
+    }
+
+    #[test]
+    fn a_declaration_split_by_a_conditional_is_left_alone() {
+        assert!(declared("uniform\n#ifdef GL_ES\nlowp\n#endif\nvec4 a;").is_empty());
+    }
+
+    #[test]
+    fn shaders_that_could_tell_draws_apart_are_refused() {
+        for text in [
+            "void main() { int i = gl_VertexID; }",
+            "#define ID gl_PrimitiveID\nvoid main() {}",
+            "#define JOIN(a, b) a ## b\nvoid main() {}",
+            "#extension GL_EXT_shader_framebuffer_fetch : require\nvoid main() {}",
+            "#version 310 es\nbuffer B { int n; };",
+            "void main() { int i = gl_Vert\\\nexID; }",
+            "#if 1\nvoid main() {\n#else\nvoid main() {\n#endif\n}",
+        ] {
+            assert!(scan(text).is_none(), "{text}");
+        }
+        assert!(scan("#version 100\nuniform sampler2D buffer; // gl_VertexID").is_some());
+    }
+
+    #[test]
+    fn a_uniform_that_is_read_before_main_stays_a_uniform() {
+        let shader =
+            scan("#define B b\nuniform float a, b, c;\nfloat g = a * B;\nfloat f(float c) { return c; }")
+                .unwrap();
+        assert_eq!(["a", "b", "c"].map(|name| shader.can_move(name)), [false, false, true]);
+        assert!(!scan("uniform float a; float f() { return a; } float g = f();").unwrap().can_move("a"));
+    }
+}

@@ -1,0 +1,19 @@
+//! The before-and-after view: its figures, its egui panel, and a way to paint that over any program.
+
+mod comparison;
+mod distribution;
+#[cfg(feature = "overlay")]
+mod painter;
+mod panel;
+mod plots;
+#[cfg(feature = "overlay")]
+mod saved_state;
+mod tables;
+
+#[cfg(feature = "cli")]
+pub use comparison::{Comparison, Setup, Side};
+#[cfg(feature = "cli")]
+pub use distribution::{Distribution, change};
+#[cfg(feature = "overlay")]
+pub use painter::{Input, Overlay, OverlayError};
+pub use panel::Panel;

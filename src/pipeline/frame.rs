@@ -1,0 +1,233 @@
+//! The life of a context and its frames: what happens between calls.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::timer::GpuTimer;
+use super::{Controls, DeviceInfo, FrameStats, FunctionCount, Phase, Pipeline};
+use crate::gl::{Command, Device, Since};
+use crate::lock;
+use crate::optimize::{Batcher, Deferred, Optimize};
+use crate::state::{Buffers, Notice, State};
+
+#[derive(Default)]
+pub struct Frame {
+    number: u64,
+    previous_end: Option<Instant>,
+    first_call: Option<Instant>,
+    label: Arc<str>,
+}
+
+impl Pipeline {
+    /// Catches up on whatever closed the gate: a new frame, new settings, or another context's notices.
+    ///
+    /// # Safety
+    /// The context must be current, if any is.
+    #[cold]
+    pub unsafe fn attend(&mut self) {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            if matches!(self.phase, Phase::Unprobed | Phase::Rewrapped) {
+                self.probe();
+            }
+            let controls = lock(&self.exchange.controls).clone();
+            // A frame is drawn under one setting, so that its samples belong to it.
+            if !self.tally.has_drawn() || controls.retired {
+                self.apply(&controls);
+            }
+            if controls.retired && self.can_ask_driver() {
+                self.timer.retire(&mut self.driver);
+            }
+            self.read_notices();
+            if self.frame.first_call.is_none() {
+                self.collect_gpu_times();
+                let now = *self.frame.first_call.insert(Instant::now());
+                if controls.gpu_timing && self.can_ask_driver() {
+                    self.timer.begin_frame(&mut self.driver, self.frame.number, now);
+                }
+            }
+        }
+    }
+
+    pub fn is_probed(&self) -> bool {
+        matches!(self.phase, Phase::Tracking | Phase::Counting)
+    }
+
+    pub(super) fn can_ask_driver(&self) -> bool {
+        self.phase == Phase::Tracking && !self.is_suspended()
+    }
+
+    pub fn rewrap(&mut self) {
+        if self.phase == Phase::Tracking {
+            self.phase = Phase::Rewrapped;
+        } else if self.phase == Phase::Counting {
+            self.phase = Phase::Unprobed;
+        }
+        self.quick_entries.fill(None);
+        self.offered.fill(None);
+    }
+
+    unsafe fn probe(&mut self) {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            let Some(device) = Device::probe(&mut self.driver) else { return };
+            // A new context has no objects yet, so finding them shows that only the library is new.
+            let survives = self.phase == Phase::Rewrapped
+                && device.version_text == self.state.device.version_text
+                && (self.state.programs.names().any(|name| self.driver.IsProgram(name) != 0)
+                    || self.timer.belongs_to(&mut self.driver));
+            if survives {
+                self.phase = Phase::Tracking;
+                self.send_held();
+                return self.forget_values();
+            }
+            lock(&self.exchange.history).device =
+                Some(DeviceInfo { renderer: device.renderer.clone(), version: device.version_text.clone() });
+            let modelled = device.is(Since::ALWAYS);
+            if self.phase == Phase::Rewrapped && self.state.share.is_alone() {
+                self.state.share.forget_sources();
+            }
+            self.reset(if modelled { Phase::Tracking } else { Phase::Counting });
+            if modelled {
+                self.timer = GpuTimer::new(&mut self.driver, &device);
+            }
+            self.state = State::new(device, self.state.share.clone());
+            self.use_optimizations(self.optimize);
+        }
+    }
+
+    /// Drops all that belongs to the context, without calling it.
+    fn reset(&mut self, phase: Phase) {
+        self.phase = phase;
+        self.deferred = Deferred::default();
+        self.batcher = Batcher::default();
+        self.timer = GpuTimer::default();
+        self.legacy = Default::default();
+        self.quick_entries.fill(None);
+        self.offered.fill(None);
+    }
+
+    pub(super) fn lose_context(&mut self) {
+        self.reset(Phase::Counting);
+        self.optimize = Optimize::OFF;
+    }
+
+    unsafe fn apply(&mut self, controls: &Controls) {
+        let possible = self.phase == Phase::Tracking && !controls.retired;
+        let optimize = if possible { controls.optimize } else { Optimize::OFF };
+        if optimize != self.optimize {
+            // SAFETY: passed on to the caller.
+            unsafe { self.send_held() };
+            self.use_optimizations(optimize);
+        }
+        self.frame.label.clone_from(&controls.label);
+    }
+
+    fn use_optimizations(&mut self, optimize: Optimize) {
+        self.optimize = optimize;
+        self.state.buffers.keep_copies = optimize.batch || !Buffers::can_read_back(&self.state.device);
+    }
+
+    unsafe fn read_notices(&mut self) {
+        let notices: Vec<Notice> = self.state.share.mailbox.take();
+        if notices.is_empty() || self.phase != Phase::Tracking {
+            return;
+        }
+        // SAFETY: passed on to the caller.
+        unsafe {
+            self.send_held();
+            notices.into_iter().for_each(|notice| self.state.receive(notice));
+            self.state.expect_rebinds();
+            self.batcher.targets.forget();
+            if self.can_ask_driver() {
+                self.with_batcher(Batcher::drop_dead_plans);
+            }
+        }
+    }
+
+    unsafe fn collect_gpu_times(&mut self) {
+        let can_ask = self.can_ask_driver();
+        let mut history = lock(&self.exchange.history);
+        if can_ask {
+            // SAFETY: passed on to the caller.
+            unsafe { self.timer.poll(&mut self.driver, |frame, time| history.set_gpu_time(frame, time)) };
+        }
+        history.publish_before(self.timer.awaited(self.frame.number, Instant::now()).unwrap_or(u64::MAX));
+    }
+
+    /// Before GL is used behind the proxy's back, or another context is made current.
+    ///
+    /// # Safety
+    /// The context must be current.
+    pub unsafe fn flush(&mut self) {
+        if self.phase == Phase::Tracking {
+            // SAFETY: passed on to the caller.
+            unsafe {
+                self.send_held();
+                self.collect_gpu_times();
+            }
+        }
+    }
+
+    /// After GL was used behind the proxy's back.
+    ///
+    /// # Safety
+    /// The context must be current.
+    pub unsafe fn forget_state(&mut self) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.flush() };
+        self.forget_values();
+    }
+
+    /// # Safety
+    /// The context must be current.
+    pub unsafe fn end_frame(&mut self) {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            if self.can_ask_driver() {
+                self.with_batcher(Batcher::end_frame);
+                self.timer.end_frame(&mut self.driver);
+            }
+            if self.frame.first_call.is_none() {
+                let controls = lock(&self.exchange.controls).clone();
+                self.apply(&controls);
+            }
+        }
+        let now = Instant::now();
+        let since = |start: Option<Instant>| start.map_or(0.0, |start| (now - start).as_secs_f64() * 1e3);
+        let (asked, sent) =
+            self.tally.counts(&self.driver.calls, std::mem::take(&mut self.batcher.stream.uploaded_bytes));
+        let first_call = self.frame.first_call.take();
+        let stats = FrameStats {
+            frame: self.frame.number,
+            frame_ms: since(self.frame.previous_end.replace(now).or(first_call)),
+            cpu_ms: since(first_call),
+            gpu_ms: None,
+            optimize: self.optimize,
+            label: self.frame.label.clone(),
+            asked,
+            sent,
+        };
+        self.frame.number += 1;
+        self.record(stats, now);
+        self.tally.clear();
+        self.driver.calls.clear();
+        // The window may be resized, and contexts that the proxy does not know of may edit shared objects.
+        self.state.expect_viewport();
+        self.state.expect_rebinds();
+        self.state.share.mailbox.close_gate();
+    }
+
+    fn record(&mut self, stats: FrameStats, now: Instant) {
+        let mut history = lock(&self.exchange.history);
+        let asked = |(command, asked): (Command, u64)| {
+            (command, FunctionCount { asked, sent: asked - self.tally.withheld.get(command) })
+        };
+        let own = |(command, sent)| (command, FunctionCount { asked: 0, sent });
+        history.functions.clear();
+        history.functions.extend(self.tally.asked.iter().map(asked).chain(self.driver.calls.iter().map(own)));
+        history.breaks = std::mem::take(&mut self.batcher.breaks);
+        history.push(stats);
+        history.publish_before(self.timer.awaited(self.frame.number, now).unwrap_or(u64::MAX));
+    }
+}

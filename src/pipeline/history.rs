@@ -1,0 +1,92 @@
+//! The most recent frames, and whoever wants each one as it becomes final.
+
+use std::collections::VecDeque;
+
+use super::{DeviceInfo, FrameDetail, FrameStats, FunctionCount};
+use crate::gl::Command;
+use crate::optimize::BreakReason;
+
+/// Over two minutes at 60 frames a second, in under 3 MB.
+const KEPT_FRAMES: usize = 8192;
+
+pub trait FrameSink: Send {
+    /// Gives `false` when it wants no more.
+    fn accept(&mut self, frame: &FrameStats) -> bool;
+}
+
+#[derive(Default)]
+pub struct History {
+    frames: VecDeque<FrameStats>,
+    /// Each with the first frame that it has not had.
+    sinks: Vec<(u64, Box<dyn FrameSink>)>,
+    pub(super) functions: Vec<(Command, FunctionCount)>,
+    pub(super) breaks: [u64; BreakReason::ALL.len()],
+    pub device: Option<DeviceInfo>,
+}
+
+impl History {
+    pub fn last(&self) -> Option<&FrameStats> {
+        self.frames.back()
+    }
+
+    #[cfg(feature = "panel")]
+    pub fn next_frame(&self) -> u64 {
+        self.last().map_or(0, |last| last.frame + 1)
+    }
+
+    fn position(frames: &VecDeque<FrameStats>, frame: u64) -> usize {
+        frame.saturating_sub(frames.front().map_or(0, |first| first.frame)).min(frames.len() as u64) as usize
+    }
+
+    pub fn since(&self, frame: u64) -> impl Iterator<Item = &FrameStats> {
+        self.frames.range(Self::position(&self.frames, frame)..)
+    }
+
+    pub fn detail(&self) -> FrameDetail {
+        let mut detail = FrameDetail::default();
+        for (command, count) in &self.functions {
+            let total = detail.functions.entry(command.name().to_owned()).or_default();
+            (total.asked, total.sent) = (total.asked + count.asked, total.sent + count.sent);
+        }
+        detail
+            .breaks
+            .extend(BreakReason::ALL.iter().copied().zip(self.breaks).filter(|&(_, count)| count > 0));
+        detail
+    }
+
+    pub(super) fn push(&mut self, frame: FrameStats) {
+        if self.frames.len() == KEPT_FRAMES {
+            self.frames.pop_front();
+        }
+        self.frames.push_back(frame);
+    }
+
+    pub(super) fn set_gpu_time(&mut self, frame: u64, milliseconds: f64) {
+        let at = Self::position(&self.frames, frame);
+        if let Some(stats) = self.frames.get_mut(at).filter(|stats| stats.frame == frame) {
+            stats.gpu_ms = Some(milliseconds);
+        }
+    }
+
+    /// The sink gets the frames that are still kept, then each new one.
+    pub fn add_sink(&mut self, sink: Box<dyn FrameSink>) {
+        self.sinks.push((0, sink));
+    }
+
+    /// Hands out every frame, and lets go of the sinks.
+    pub fn close(&mut self) {
+        self.publish_before(u64::MAX);
+        self.sinks.clear();
+    }
+
+    /// Hands out the frames before `end`, to which no GPU time is still to come.
+    pub fn publish_before(&mut self, end: u64) {
+        let frames = &self.frames;
+        self.sinks.retain_mut(|(next, sink)| {
+            frames.range(Self::position(frames, *next)..).take_while(|stats| stats.frame < end).all(|stats| {
+                *next = stats.frame + 1;
+                sink.accept(stats)
+            })
+        });
+    }
+}

@@ -1,0 +1,144 @@
+//! The route of one call: count it, track its state, and forward, drop or hold it.
+//!
+//! Most calls take the [`quick`] route, which never calls the driver and is inlined into the hottest entry points.
+//! The rest take the [`general`] one.
+
+mod frame;
+mod general;
+mod history;
+mod legacy;
+mod quick;
+mod stats;
+mod tally;
+mod timer;
+
+use std::sync::{Arc, Mutex};
+
+pub use history::{FrameSink, History};
+pub use quick::Route;
+pub use stats::{Counts, DeviceInfo, FrameDetail, FrameStats, FunctionCount};
+
+use crate::gl::{COMMAND_COUNT, Device, Driver, Entries, Entry};
+use crate::optimize::{Batcher, Deferred, Link, Optimize};
+use crate::state::{Membership, State};
+
+/// What the user wants. The pipeline picks it up between frames.
+#[derive(Clone)]
+pub struct Controls {
+    pub optimize: Optimize,
+    pub label: Arc<str>,
+    pub gpu_timing: bool,
+    /// Only count from now on: calls may pass the proxy by, or nobody is left to end frames.
+    pub retired: bool,
+}
+
+impl Default for Controls {
+    fn default() -> Self {
+        Self { optimize: Optimize::OFF, label: "".into(), gpu_timing: true, retired: false }
+    }
+}
+
+/// What a pipeline shares with the threads that steer it and read it.
+#[derive(Default)]
+pub struct Exchange {
+    pub controls: Mutex<Controls>,
+    pub history: Mutex<History>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    /// No call has been seen with a context current.
+    Unprobed,
+    /// The loader was wrapped again: for another library, or for a context that replaces this one.
+    Rewrapped,
+    Tracking,
+    /// The context is lost, or too old to model.
+    Counting,
+}
+
+/// Everything that the proxy keeps for one context.
+pub struct Pipeline {
+    state: State,
+    driver: Driver,
+    deferred: Deferred,
+    batcher: Batcher,
+    tally: tally::Tally,
+    /// The entry of each command that has been called, is offered by the context and suits the quick route.
+    quick_entries: Box<[Option<Entry>; COMMAND_COUNT]>,
+    /// Whether the context offers each command, once that has been looked up.
+    offered: Box<[Option<bool>; COMMAND_COUNT]>,
+    optimize: Optimize,
+    phase: Phase,
+    frame: frame::Frame,
+    timer: timer::GpuTimer,
+    legacy: legacy::Legacy,
+    exchange: Arc<Exchange>,
+    /// The result of the call in progress, once the driver has had it.
+    pub forwarded: Option<u64>,
+}
+
+impl Pipeline {
+    pub fn new(entries: Arc<Entries>, share: Membership, exchange: Arc<Exchange>) -> Self {
+        Self {
+            state: State::new(Device::default(), share),
+            driver: Driver::new(entries),
+            deferred: Deferred::default(),
+            batcher: Batcher::default(),
+            tally: tally::Tally::default(),
+            quick_entries: Box::new([None; COMMAND_COUNT]),
+            offered: Box::new([None; COMMAND_COUNT]),
+            optimize: Optimize::OFF,
+            phase: Phase::Unprobed,
+            frame: frame::Frame::default(),
+            timer: timer::GpuTimer::default(),
+            legacy: legacy::Legacy::default(),
+            exchange,
+            forwarded: None,
+        }
+    }
+
+    /// Runs the batcher, counting its calls as calls that the driver received.
+    ///
+    /// # Safety
+    /// The context must be current.
+    #[inline(always)]
+    unsafe fn with_batcher<R>(&mut self, work: impl FnOnce(&mut Batcher, &mut Link) -> R) -> R {
+        self.driver.counting = true;
+        let mut link =
+            Link { state: &mut self.state, driver: &mut self.driver, deferred: &mut self.deferred };
+        let result = work(&mut self.batcher, &mut link);
+        self.driver.counting = false;
+        result
+    }
+
+    /// Brings the driver up to date with the program.
+    ///
+    /// # Safety
+    /// The context must be current.
+    #[inline]
+    pub unsafe fn send_held(&mut self) {
+        if self.batcher.is_holding() {
+            // SAFETY: passed on to the caller.
+            unsafe { self.with_batcher(Batcher::send) };
+        }
+    }
+
+    /// After a panic, sends what can still be sent.
+    ///
+    /// # Safety
+    /// The context must be current.
+    pub unsafe fn restore_driver(&mut self) {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            self.send_held();
+            self.with_batcher(|_, link| link.settle());
+            self.timer.retire(&mut self.driver);
+        }
+    }
+
+    /// Between Begin and End, or while a display list is compiled, no call may take the quick route.
+    #[inline(always)]
+    pub fn is_suspended(&self) -> bool {
+        self.legacy.is_active()
+    }
+}

@@ -1,0 +1,119 @@
+//! What is known of a frame once it has ended.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::gl::Category;
+use crate::optimize::{BreakReason, Optimize};
+
+/// One frame's calls by kind, as the program made them or as the driver received them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Every GL call.
+    pub calls: u64,
+    /// Draw calls. A multi-draw or a Begin/End pair is one, and a display list counts the draws in it.
+    pub draws: u64,
+    /// Points, lines, triangles, quads and patches, times instances. See [`Self::unsized_draws`].
+    pub primitives: u64,
+    /// Draws whose primitives are missing from the count, because only the GPU knows their number:
+    /// indirect draws, and indexed strips with primitive restart on.
+    pub unsized_draws: u64,
+    /// Framebuffer clears.
+    pub clears: u64,
+    /// Texture binds.
+    pub texture_binds: u64,
+    /// Buffer binds.
+    pub buffer_binds: u64,
+    /// Program and program pipeline binds.
+    pub program_binds: u64,
+    /// Binds of vertex arrays, framebuffers, renderbuffers, samplers and images.
+    pub other_binds: u64,
+    /// `glUniform*` and `glProgramUniform*` calls.
+    pub uniform_uploads: u64,
+    /// Calls that set other state, such as blending, the active unit, attribute arrays and texture parameters.
+    pub state_changes: u64,
+    /// Calls that hand data to a buffer or texture.
+    pub uploads: u64,
+    /// The bytes in those uploads.
+    pub upload_bytes: u64,
+    /// Flushes, waits and readbacks.
+    pub syncs: u64,
+    /// `glGet*` and `glIs*` calls, error checks and location lookups among them.
+    pub queries: u64,
+    /// Binds, state changes and uniform uploads that repeat the value which the program last set.
+    pub redundant_calls: u64,
+}
+
+impl Counts {
+    pub(crate) fn add(&mut self, category: Category, calls: u64) {
+        self.calls += calls;
+        *match category {
+            Category::Draw => &mut self.draws,
+            Category::Clear => &mut self.clears,
+            Category::TextureBind => &mut self.texture_binds,
+            Category::BufferBind => &mut self.buffer_binds,
+            Category::ProgramBind => &mut self.program_binds,
+            Category::OtherBind => &mut self.other_binds,
+            Category::Uniform => &mut self.uniform_uploads,
+            Category::State => &mut self.state_changes,
+            Category::Sync => &mut self.syncs,
+            Category::Query => &mut self.queries,
+            Category::Upload | Category::Other => return,
+        } += calls;
+    }
+}
+
+/// The counts and times of one frame.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FrameStats {
+    /// Counted from 0. Frame 0 includes the program's set-up.
+    pub frame: u64,
+    /// From the end of the frame before to the end of this one, so it includes the swap and any wait for vsync.
+    pub frame_ms: f64,
+    /// Submit time: from the frame's first GL call to its end, with whatever the program did in between.
+    pub cpu_ms: f64,
+    /// The GPU's time over the same calls. It arrives a few frames late, and not at all without timer queries.
+    pub gpu_ms: Option<f64>,
+    /// The optimisations that were in force.
+    pub optimize: Optimize,
+    /// What [`Profiler::set_label`](crate::Profiler::set_label) last gave.
+    pub label: Arc<str>,
+    /// What the program asked for.
+    pub asked: Counts,
+    /// What the driver received, with the optimiser's own calls but without the queries made only to measure.
+    pub sent: Counts,
+}
+
+/// How often one GL function was called in a frame.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FunctionCount {
+    /// By the program.
+    pub asked: u64,
+    /// On the driver.
+    pub sent: u64,
+}
+
+/// What is kept of the latest frame only.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FrameDetail {
+    /// By name, such as `glBindTexture`.
+    pub functions: BTreeMap<String, FunctionCount>,
+    /// While batching: how many draws were not merged with the one before, for each reason.
+    pub breaks: BTreeMap<BreakReason, u64>,
+}
+
+/// The driver behind a context.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// `GL_RENDERER`.
+    pub renderer: String,
+    /// `GL_VERSION`.
+    pub version: String,
+}

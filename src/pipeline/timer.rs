@@ -1,0 +1,200 @@
+//! Times each frame on the GPU without waiting for it, and without the program's own queries noticing.
+//!
+//! One elapsed-time query spans the frame. Timestamps could sit inside the program's queries, but many mobile
+//! drivers have none, and on a tiler both ends of a pair land in the same pass. So this one gives way instead.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use crate::gl::enums::*;
+use crate::gl::{Api, Args, Command, Device, Driver, Since};
+
+const MAX_IN_FLIGHT: usize = 8;
+/// A frame's CSV row waits for its result, but no longer than this.
+const PATIENCE: Duration = Duration::from_millis(500);
+const PATIENCE_FRAMES: u64 = 64;
+
+struct InFlight {
+    query: u32,
+    /// `None` once its result is of no use.
+    frame: Option<u64>,
+    started: Instant,
+}
+
+/// Every method that takes the driver needs its context to be current.
+#[derive(Default)]
+pub struct GpuTimer {
+    /// The counter's width. 0 means that frames are not timed.
+    bits: u32,
+    has_disjoint_flag: bool,
+    has_query_buffers: bool,
+    running: bool,
+    in_flight: VecDeque<InFlight>,
+    idle: Vec<u32>,
+    /// The proxy has read, and so cleared, a disjoint flag that the program has not seen.
+    owes_disjoint: bool,
+}
+
+impl GpuTimer {
+    pub unsafe fn new(driver: &mut Driver, device: &Device) -> Self {
+        let es = device.api == Api::Es;
+        let offered = if es {
+            device.has("EXT_disjoint_timer_query")
+        } else {
+            device.is(Since::desktop(33)) || device.has("ARB_timer_query")
+        };
+        let needed = [
+            Command::GetQueryiv,
+            Command::BeginQuery,
+            Command::GetQueryObjectuiv,
+            Command::GetQueryObjectui64v,
+        ];
+        let usable = offered && needed.iter().all(|&command| driver.can_call(command));
+        Self {
+            // SAFETY: the target exists, and the name has one value.
+            bits: if usable {
+                driver.read(|gl, to| unsafe { gl.GetQueryiv(TIME_ELAPSED, QUERY_COUNTER_BITS, to) })
+            } else {
+                0
+            },
+            has_disjoint_flag: es,
+            has_query_buffers: device.is(Since::desktop(44)) || device.has("ARB_query_buffer_object"),
+            ..Self::default()
+        }
+    }
+
+    pub unsafe fn begin_frame(&mut self, driver: &mut Driver, frame: u64, now: Instant) {
+        // SAFETY: the names are the proxy's own, and no other elapsed-time query is running.
+        unsafe {
+            self.abandon_frame(driver);
+            if self.bits == 0
+                || self.in_flight.len() >= MAX_IN_FLIGHT
+                || driver.read::<u32>(|gl, to| gl.GetQueryiv(TIME_ELAPSED, CURRENT_QUERY, to)) != 0
+            {
+                return;
+            }
+            let query = self.idle.pop().unwrap_or_else(|| driver.read(|gl, name| gl.GenQueries(1, name)));
+            driver.BeginQuery(TIME_ELAPSED, query);
+            self.in_flight.push_back(InFlight { query, frame: Some(frame), started: now });
+            self.running = true;
+        }
+    }
+
+    /// Whether the context that is current is the one in which this timer made its queries.
+    pub unsafe fn belongs_to(&self, driver: &mut Driver) -> bool {
+        let mut queries = self.idle.iter().copied().chain(self.in_flight.iter().map(|timed| timed.query));
+        // SAFETY: any name may be asked about.
+        queries.next().is_some_and(|query| unsafe { driver.IsQuery(query) } != 0)
+    }
+
+    pub unsafe fn end_frame(&mut self, driver: &mut Driver) {
+        if std::mem::take(&mut self.running) {
+            // SAFETY: the proxy's query is the one that is running.
+            unsafe { driver.EndQuery(TIME_ELAPSED) };
+        }
+    }
+
+    /// Stops timing this frame, so that the program can have the target.
+    pub unsafe fn abandon_frame(&mut self, driver: &mut Driver) {
+        if let Some(last) = self.in_flight.back_mut().filter(|_| self.running) {
+            last.frame = None;
+        }
+        // SAFETY: passed on to the caller.
+        unsafe { self.end_frame(driver) };
+    }
+
+    pub unsafe fn retire(&mut self, driver: &mut Driver) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.abandon_frame(driver) };
+        self.bits = 0;
+    }
+
+    /// Gives up a name that the program has used, if it is one of the proxy's own.
+    pub unsafe fn vacate(&mut self, driver: &mut Driver, name: u32) {
+        if self.idle.contains(&name) || self.in_flight.iter().any(|timed| timed.query == name) {
+            // SAFETY: the name is the proxy's own, and is not running once the frame is abandoned.
+            unsafe {
+                self.abandon_frame(driver);
+                driver.DeleteQueries(1, &raw const name);
+            }
+            self.idle.retain(|&query| query != name);
+            self.in_flight.retain(|timed| timed.query != name);
+        }
+    }
+
+    /// The first frame whose time may still come.
+    pub fn awaited(&mut self, frame: u64, now: Instant) -> Option<u64> {
+        for timed in &mut self.in_flight {
+            timed.frame = timed.frame.filter(|&its| {
+                its + 1 >= frame || frame - its < PATIENCE_FRAMES && now - timed.started < PATIENCE
+            });
+        }
+        self.in_flight.iter().find_map(|timed| timed.frame)
+    }
+
+    /// Reports the frames whose times have come, in milliseconds.
+    pub unsafe fn poll(&mut self, driver: &mut Driver, mut report: impl FnMut(u64, f64)) {
+        if self.in_flight.len() <= usize::from(self.running) {
+            return;
+        }
+        // SAFETY: the names are the proxy's own ended queries, and results go to memory, not to a query buffer.
+        unsafe {
+            let buffer = if self.has_query_buffers { driver.integer(QUERY_BUFFER_BINDING) } else { 0 };
+            if buffer != 0 {
+                driver.BindBuffer(QUERY_BUFFER, 0);
+            }
+            while self.in_flight.len() > usize::from(self.running) {
+                let query = self.in_flight[0].query;
+                if driver.read::<u32>(|gl, to| gl.GetQueryObjectuiv(query, QUERY_RESULT_AVAILABLE, to)) == 0 {
+                    break;
+                }
+                let nanoseconds: u64 = driver.read(|gl, to| gl.GetQueryObjectui64v(query, QUERY_RESULT, to));
+                if self.has_disjoint_flag && driver.integer(GPU_DISJOINT_EXT) != 0 {
+                    self.owes_disjoint = true;
+                    self.discard_results();
+                }
+                let Some(timed) = self.in_flight.pop_front() else { break };
+                self.idle.push(query);
+                // A counter that may have wrapped, or that claims more time than has passed, tells nothing.
+                let passed = timed.started.elapsed().as_nanos();
+                if let Some(frame) = timed.frame.filter(|_| {
+                    (1..=passed).contains(&nanoseconds.into()) && passed >> self.bits.min(64) == 0
+                }) {
+                    report(frame, nanoseconds as f64 / 1e6);
+                }
+            }
+            if buffer != 0 {
+                driver.BindBuffer(QUERY_BUFFER, buffer);
+            }
+        }
+    }
+
+    fn discard_results(&mut self) {
+        self.in_flight.iter_mut().for_each(|timed| timed.frame = None);
+    }
+
+    /// After the program has read the disjoint flag, lets each of the two readers see what the other cleared.
+    ///
+    /// # Safety
+    /// `args` must be those of the call to `getter` that has just returned.
+    pub unsafe fn share_disjoint(&mut self, getter: Command, args: Args) {
+        let truth: &[u8] = match getter.core() {
+            Command::GetBooleanv => &[1],
+            Command::GetIntegerv => &1_i32.to_ne_bytes(),
+            Command::GetFloatv => &1_f32.to_ne_bytes(),
+            _ => &1_i64.to_ne_bytes(),
+        };
+        let answer = args.pointer(1).cast::<u8>().cast_mut();
+        if self.bits == 0 || !self.has_disjoint_flag || answer.is_null() {
+            return;
+        }
+        // SAFETY: the driver has just written a value of this size there.
+        let answer = unsafe { std::slice::from_raw_parts_mut(answer, truth.len()) };
+        if answer == truth {
+            self.discard_results();
+        }
+        if std::mem::take(&mut self.owes_disjoint) {
+            answer.copy_from_slice(truth);
+        }
+    }
+}

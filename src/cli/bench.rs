@@ -242,8 +242,8 @@ impl Show for Bench {
             (gl, garden)
         };
         let rungs = Garden::rungs(&gl).map(|rung| (rung, Optimize::OFF));
-        let proxied =
-            [Optimize::CACHE, Optimize::BATCH, Optimize::ALL].map(|optimize| (Rung::Naive, optimize));
+        let proxied = [Optimize::CACHE, Optimize::BATCH, Optimize::CACHE_AND_BATCH, Optimize::ALL]
+            .map(|optimize| (Rung::Naive, optimize));
         self.contenders = rungs
             .chain(proxied)
             .map(|(rung, optimize)| Contender { rung, optimize, turns: Vec::new(), sent: Counts::default() })

@@ -38,7 +38,7 @@ impl SceneArguments {
 /// Draws the garden scene through the proxy, with the overlay
 #[derive(clap::Args)]
 #[command(after_help = "\
-Keys: C cache, B batch, S switch sides, A alternate, R reset, E export CSV, H hide, Esc quit
+Keys: C cache, B batch, T textures, S switch sides, A alternate, R reset, E export CSV, H hide, Esc quit
 
 Examples:
   glowscope demo --sprites 2000
@@ -50,10 +50,10 @@ pub struct Arguments {
     /// How the scene is drawn
     #[arg(long, default_value = "naive", ignore_case = true)]
     renderer: Rung,
-    /// What the proxy does: off, all, or a comma list of cache and batch
+    /// What the proxy does: off, all, or a comma list of cache, batch and textures
     #[arg(long, value_name = "LIST", default_value = "off")]
     optimize: Optimize,
-    /// Alternate between the naive renderer unoptimised and these settings (or all optimisations), and print both
+    /// Alternate between the naive renderer unoptimised and these settings (or cache,batch), and print both
     #[arg(long)]
     compare: bool,
     /// Stop after this many frames [default: 600 when headless]

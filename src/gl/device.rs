@@ -49,6 +49,7 @@ pub struct Device {
     /// Without their `GL_` prefix.
     extensions: FxHashSet<String>,
     pub texture_units: u32,
+    pub fragment_texture_units: u32,
     pub vertex_attributes: u32,
     pub vertex_uniform_vectors: u32,
     pub fragment_uniform_vectors: u32,
@@ -114,6 +115,7 @@ impl Device {
         let mut limit = |exists: bool, name| if exists { unsafe { driver.integer(name) } } else { 0 };
         let (shaders, es) = (self.is(Since::ALWAYS), self.api == Api::Es);
         self.texture_units = limit(shaders, MAX_COMBINED_TEXTURE_IMAGE_UNITS);
+        self.fragment_texture_units = limit(shaders, MAX_TEXTURE_IMAGE_UNITS);
         self.vertex_attributes = limit(shaders, MAX_VERTEX_ATTRIBS);
         self.vertex_uniform_vectors = limit(shaders && es, MAX_VERTEX_UNIFORM_VECTORS)
             + limit(shaders && !es, MAX_VERTEX_UNIFORM_COMPONENTS) / 4;

@@ -57,6 +57,11 @@ impl Entries {
     }
 }
 
+pub enum Fill {
+    Replace { usage: u32 },
+    At { offset: usize },
+}
+
 /// Makes the proxy's own calls, through methods named after the commands.
 pub struct Driver {
     pub entries: Arc<Entries>,
@@ -64,13 +69,20 @@ pub struct Driver {
     own: Box<[Option<Entry>; COMMAND_COUNT]>,
     /// The calls made while `counting` was set.
     pub calls: CallCounts,
+    pub uploaded_bytes: u64,
     /// Set while optimising. What the proxy asks merely in order to measure is not counted.
     pub counting: bool,
 }
 
 impl Driver {
     pub fn new(entries: Arc<Entries>) -> Self {
-        Self { entries, own: Box::new([None; COMMAND_COUNT]), calls: CallCounts::default(), counting: false }
+        Self {
+            entries,
+            own: Box::new([None; COMMAND_COUNT]),
+            calls: CallCounts::default(),
+            uploaded_bytes: 0,
+            counting: false,
+        }
     }
 
     /// Picks the entries for the proxy's own calls. An address proves nothing, as loaders answer for any name,
@@ -122,6 +134,25 @@ impl Driver {
     pub unsafe fn integer(&mut self, name: u32) -> u32 {
         // SAFETY: passed on to the caller.
         unsafe { self.integers::<1>(name)[0] }
+    }
+
+    /// Fills the bound buffer.
+    ///
+    /// # Safety
+    /// The context must be current.
+    pub unsafe fn upload(&mut self, target: u32, how: Fill, bytes: &[u8]) {
+        self.uploaded_bytes += bytes.len() as u64;
+        // SAFETY: the length is the slice's.
+        unsafe {
+            match how {
+                Fill::Replace { usage } => {
+                    self.BufferData(target, bytes.len() as isize, bytes.as_ptr(), usage)
+                }
+                Fill::At { offset } => {
+                    self.BufferSubData(target, offset as isize, bytes.len() as isize, bytes.as_ptr())
+                }
+            }
+        }
     }
 
     /// Reads one value through a getter whose last argument is where to put it.

@@ -10,7 +10,7 @@ mod sizes;
 pub use args::{Args, AsPointer, Handle, Pointer, Word};
 pub use command::{COMMAND_COUNT, CallCounts, Command};
 pub use device::{Api, Device, Since};
-pub use driver::{Driver, Entries, Entry};
+pub use driver::{Driver, Entries, Entry, Fill};
 pub use effect::*;
 pub use sizes::{index_size, pixel_size, primitive_count, scalar_size};
 

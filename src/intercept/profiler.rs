@@ -149,7 +149,7 @@ impl Profiler {
 
     /// Switches optimisations: from this frame if it has not drawn yet, or else from the next.
     pub fn set_optimize(&self, optimize: Optimize) {
-        self.control(|controls| controls.optimize = optimize);
+        self.control(|controls| controls.optimize = optimize.completed());
     }
 
     /// What [`Self::set_optimize`] last gave.

@@ -3,11 +3,21 @@
 //! The two differ only while a draw is held. Both the program's deferred calls and the batcher's own changes are
 //! noted here, so one [`Link::settle`] brings the driver back in line.
 
+use std::ops::Range;
+
 use crate::gl::enums::*;
-use crate::gl::{Driver, Pointer, Scalar, Shape};
+use crate::gl::{Args, BufferOp, Driver, Fill, Pointer, Scalar, Shape};
 use crate::state::{
-    AttributePointer, Described, Knowledge, Program, ProgramId, Slot, State, Value, VertexArray,
+    AttributePointer, Described, Knowledge, Notice, Program, ProgramId, Slot, State, Value, VertexArray,
 };
+
+/// All the writes to one buffer since the driver was last given it.
+pub struct Upload {
+    buffer: u32,
+    /// The usage, if the storage was replaced, which covers all of it.
+    usage: Option<u32>,
+    written: Range<usize>,
+}
 
 #[derive(Default)]
 pub struct Deferred {
@@ -15,6 +25,8 @@ pub struct Deferred {
     pub slots: Vec<(Slot, Value)>,
     /// Uniform elements whose value in the driver is in [`Program::driver_words`].
     pub uniforms: Vec<(ProgramId, usize)>,
+    /// Buffers whose copy is ahead of the driver's contents.
+    pub uploads: Vec<Upload>,
     /// The batcher's own vertex array. The program never asks anything of it, so it has nothing to be restored to.
     pub own_array: Option<VertexArray>,
 }
@@ -53,8 +65,29 @@ impl Deferred {
         }
     }
 
-    /// Drops the notes without sending anything, for a context that is gone.
-    pub fn discard(&mut self, state: &mut State) {
+    /// Keeps the search through them short.
+    #[inline]
+    pub fn has_room_for_upload(&self) -> bool {
+        self.uploads.len() < 64
+    }
+
+    /// Notes an upload that the buffer's copy has taken in the driver's stead.
+    #[inline]
+    pub fn keep_upload(&mut self, op: BufferOp, buffer: u32, args: Args) {
+        let (usage, written) = match op {
+            BufferOp::Data => (Some(args.uint(3)), 0..0),
+            _ => (None, args.get(1)..args.get::<usize>(1) + args.get::<usize>(2)),
+        };
+        match self.uploads.iter_mut().find(|upload| upload.buffer == buffer) {
+            Some(upload) => {
+                upload.usage = usage.or(upload.usage);
+                upload.written = upload.written.start.min(written.start)..upload.written.end.max(written.end);
+            }
+            None => self.uploads.push(Upload { buffer, usage, written }),
+        }
+    }
+
+    fn discard(&mut self, state: &mut State) {
         for (slot, _) in self.slots.drain(..) {
             state[slot].pending = 0;
         }
@@ -74,15 +107,19 @@ pub struct Link<'a> {
 }
 
 impl Link<'_> {
+    /// The driver's value for a slot, if it is known.
+    #[inline]
+    pub fn held(&self, slot: Slot) -> Option<Value> {
+        match self.state[slot].pending {
+            0 => self.state[slot].known(),
+            pending => Some(self.deferred.slots[pending as usize - 1].1),
+        }
+    }
+
     /// Gives the driver a value that is certain to be accepted, unless it has it. The slot must be known,
     /// or belong to the batcher's own vertex array.
     pub fn send(&mut self, slot: Slot, value: Value) {
-        let cell = self.state[slot];
-        let held = match cell.pending {
-            0 => cell.known(),
-            pending => Some(self.deferred.slots[pending as usize - 1].1),
-        };
-        if held == Some(value) {
+        if self.held(slot) == Some(value) {
             return;
         }
         self.call_setter(slot, value);
@@ -101,6 +138,21 @@ impl Link<'_> {
 
     /// Makes the driver's state what the program has asked for.
     pub fn settle(&mut self) {
+        while let Some(Upload { buffer, usage, written }) = self.deferred.uploads.pop() {
+            self.send(Slot::ARRAY_BUFFER, Value::one(buffer));
+            let contents =
+                self.state.buffers.contents(buffer).expect("only a copied buffer has deferred uploads");
+            let bytes = if usage.is_some() { contents } else { &contents[written.clone()] };
+            // SAFETY: the buffer is bound, and the length is the slice's.
+            unsafe {
+                self.driver.upload(
+                    ARRAY_BUFFER,
+                    usage.map_or(Fill::At { offset: written.start }, |usage| Fill::Replace { usage }),
+                    bytes,
+                )
+            };
+            self.state.share.tell_others(Notice::BufferWritten(buffer));
+        }
         for at in 0..self.deferred.uniforms.len() {
             let (id, element) = self.deferred.uniforms[at];
             let program = &self.state.programs[id];

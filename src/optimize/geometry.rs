@@ -97,7 +97,7 @@ pub struct Geometry {
     pub fields: Vec<Field>,
     /// A bit for each field's location.
     pub locations: u32,
-    /// Each vertex ends in its draw's number, as a float.
+    /// Each vertex ends in its draw's number and its choice of texture, in 16 bits each.
     pub stride: usize,
     pub vertices: Vec<u8>,
     pub indices: Vec<u16>,
@@ -141,7 +141,7 @@ impl Geometry {
             self.fields.push(Field { location, format, offset: self.stride });
             self.stride += format.size().next_multiple_of(4);
         }
-        self.stride += size_of::<f32>();
+        self.stride += size_of::<[u16; 2]>();
         self.mode = draw.list_mode();
         self.vertices.clear();
         self.indices.clear();
@@ -154,7 +154,13 @@ impl Geometry {
     /// # Safety
     /// `draw` must be a call that the program is making now, so that its client memory can be read.
     #[inline]
-    pub unsafe fn add(&mut self, state: &State, draw: Draw, read: u32) -> Result<(), BreakReason> {
+    pub unsafe fn add(
+        &mut self,
+        state: &State,
+        draw: Draw,
+        read: u32,
+        choice: usize,
+    ) -> Result<(), BreakReason> {
         let array =
             state.vertex_array().filter(|&array| state.is_editable(array)).ok_or(BreakReason::Vertices)?;
         let enabled = enabled_locations(state, array).ok_or(BreakReason::Vertices)?;
@@ -182,6 +188,10 @@ impl Geometry {
         // SAFETY: passed on to the caller.
         unsafe { self.copy_vertices(state, array, start, first, count) }
             .inspect_err(|_| self.vertices.truncate(start))?;
+        let number: [u8; 4] = bytemuck::cast([self.draws as u16, choice as u16]);
+        for vertex in 1..=count {
+            self.vertices[start + vertex * self.stride - 4..][..4].copy_from_slice(&number);
+        }
         let base = self.vertex_count;
         match draw.order {
             Order::From(_) => draw.list(|at| (base + at) as u16, &mut self.indices),
@@ -268,10 +278,6 @@ impl Geometry {
                 16 => copy(16),
                 _ => copy(size),
             }
-        }
-        let number = (self.draws as f32).to_ne_bytes();
-        for vertex in 1..=count {
-            self.vertices[start + vertex * self.stride - 4..][..4].copy_from_slice(&number);
         }
         Ok(())
     }

@@ -2,20 +2,23 @@
 //!
 //! Caching needs no code here: it drops the calls that [`State`](crate::state::State) shows to be repeats.
 //! Batching holds a draw back ([`batch`]), defers the calls that follow ([`deferred`]), and joins the next draw to
-//! it if they differ only in their vertices ([`geometry`]) and in uniforms that a [`variant`] takes per draw.
+//! it if they differ only in their vertices ([`geometry`]) and in uniforms and a texture that a [`variant`]
+//! takes per draw.
 
 mod batch;
+mod batcher;
 mod deferred;
 mod geometry;
 mod glsl;
 mod plan;
+mod prepare;
 mod reason;
 mod settings;
 mod stream;
 mod target;
 mod variant;
 
-pub use batch::Batcher;
+pub use batcher::Batcher;
 pub use deferred::{Deferred, Link};
 pub use reason::BreakReason;
 pub use settings::{Optimize, ParseOptimizeError};

@@ -1,21 +1,47 @@
-//! What the batcher has worked out about one linked program.
+//! What the batcher has worked out about one linked program, and the variants that it has built of it.
 
 use super::glsl::Shader;
-use super::variant::Variant;
-use crate::gl::enums::ACTIVE_UNIFORM_BLOCKS;
-use crate::gl::{Device, Driver, Since};
+use super::variant::{Room, Variant};
+use crate::gl::enums::{ACTIVE_UNIFORM_BLOCKS, SAMPLER_2D};
+use crate::gl::{Device, Driver, Shape, Since};
 use crate::state::{Attribute, Program, TRACKED_ATTRIBUTES, active_attributes, program_value};
 
-/// Each build stalls a frame while the driver compiles.
-const MAX_BUILDS: u32 = 12;
+/// Each build stalls a frame while the driver compiles, so a program gets only so many.
+const MAX_BUILDS: u32 = 24;
+/// Drivers copy all of a program's uniforms for each draw, and may sample every texture for each pixel. So once
+/// this many batches have had too roomy a variant, one of their own size is built.
+const PATIENCE: u32 = 16;
+const DRAW_TIERS: [usize; 3] = [16, 64, 256];
+/// The draw's number may pass through a 10-bit mantissa.
+const MAX_DRAWS_ES2: usize = 128;
+const MIN_DRAWS: usize = 4;
+pub const MAX_TEXTURES: usize = 8;
+/// Room for the constants that a compiler keeps among the uniforms.
+const SPARE_VECTORS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
-    /// Constant within a batch so far, but a variant could take it per draw.
+    /// The same throughout each batch so far, but a variant might take it per draw.
     Candidate,
     Moved,
     /// A change ends the batch.
     Fixed,
+}
+
+/// A uniform that the variants take per draw.
+pub struct Moved {
+    pub element: usize,
+    pub shape: Shape,
+    /// One value for each draw in the batch.
+    pub values: Vec<u32>,
+}
+
+/// What ended a batch, and could be taken per draw by a new variant.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wish {
+    Uniform(usize),
+    /// The texture that this sampler reads.
+    Texture(usize),
 }
 
 pub struct Plan {
@@ -24,21 +50,27 @@ pub struct Plan {
     pub attributes: Vec<Attribute>,
     /// A bit for each attribute location that it reads.
     pub locations: u32,
+    /// Where a variant can take each vertex's draw.
+    pub free_location: Option<u32>,
     /// The elements that are samplers, with their types.
     pub samplers: Vec<(usize, u32)>,
     /// How many uniform blocks it has.
     pub blocks: u32,
-    /// By element.
+    /// By element: whether its value can differ between draws.
     pub roles: Vec<Role>,
-    pub variant: Option<Variant>,
+    pub moved: Vec<Moved>,
+    /// The samplers whose texture a variant might switch, and the one whose texture they do.
+    pub switchable: Vec<usize>,
+    pub switched: Option<usize>,
+    /// The first has the most room.
+    pub variants: Vec<Variant>,
+    oversized_batches: u32,
     builds: u32,
 }
 
+/// Every method that takes the driver needs its context to be current, and none of the variants in use.
 impl Plan {
     /// Gives `None` for a program whose draws must not be merged.
-    ///
-    /// # Safety
-    /// The context must be current, and `program` must be one of its own.
     pub unsafe fn new(driver: &mut Driver, device: &Device, program: &Program) -> Option<Self> {
         let source = program.source.as_ref()?;
         let shaders = [Shader::scan(source.vertex.clone())?, Shader::scan(source.fragment.clone())?];
@@ -55,13 +87,20 @@ impl Plan {
         let samplers = || program.uniforms.iter().filter(|uniform| uniform.is_sampler());
         // An array of samplers needs an index that is the same for a whole draw.
         let indexes_samplers = samplers().any(|uniform| uniform.is_array || uniform.name.contains('['));
-        let roles = program.elements.iter().map(|element| {
-            let uniform = &program.uniforms[element.uniform as usize];
-            let plain = !uniform.is_array && !uniform.is_sampler() && !uniform.name.contains(['.', '[']);
-            let movable =
-                plain && !indexes_samplers && shaders.iter().all(|shader| shader.can_move(&uniform.name));
-            if movable { Role::Candidate } else { Role::Fixed }
-        });
+        let is_replaceable = |at: usize| {
+            let uniform = &program.uniforms[program.elements[at].uniform as usize];
+            let plain = !uniform.is_array && !uniform.name.contains(['.', '[']);
+            plain && !indexes_samplers && shaders.iter().all(|shader| shader.can_move(&uniform.name))
+        };
+        let samplers: Vec<_> =
+            samplers().flat_map(|uniform| uniform.elements.clone().map(|at| (at, uniform.gl_type))).collect();
+        let role = |at| {
+            if is_replaceable(at) && samplers.iter().all(|sampler| sampler.0 != at) {
+                Role::Candidate
+            } else {
+                Role::Fixed
+            }
+        };
         let has_blocks = device.is(Since::both(31, 30)) || device.has("ARB_uniform_buffer_object");
         Some(Self {
             // SAFETY: the program is linked, and the name exists.
@@ -70,55 +109,150 @@ impl Plan {
             } else {
                 0
             },
-            roles: roles.collect(),
-            samplers: samplers()
-                .flat_map(|uniform| uniform.elements.clone().map(|at| (at, uniform.gl_type)))
+            roles: (0..program.elements.len()).map(role).collect(),
+            switchable: samplers
+                .iter()
+                .filter(|&&(at, gl_type)| gl_type == SAMPLER_2D && is_replaceable(at))
+                .map(|sampler| sampler.0)
                 .collect(),
+            free_location: (0..device.vertex_attributes.min(TRACKED_ATTRIBUTES))
+                .find(|at| locations & 1 << at == 0),
+            samplers,
             shaders,
             attributes,
             locations,
-            variant: None,
+            moved: Vec::new(),
+            switched: None,
+            variants: Vec::new(),
+            oversized_batches: 0,
             builds: 0,
         })
     }
 
-    /// Tries to take `candidates` per draw as well: together, or else one by one. Those that fail stay fixed.
-    ///
-    /// # Safety
-    /// The context must be current, and the present variant must not be in use.
-    pub unsafe fn grow(
-        &mut self,
-        driver: &mut Driver,
-        device: &Device,
-        program: &Program,
-        candidates: &[usize],
-    ) {
-        let present = self.variant.iter().flat_map(Variant::moved_elements);
-        let moved: Vec<usize> = present.chain(candidates.iter().copied()).collect();
-        self.builds += 1;
+    /// The most that a batch with a variant can hold.
+    #[inline]
+    pub fn room(&self) -> Room {
+        self.variants.first().map_or(Room { draws: 0, textures: 1 }, |variant| variant.room)
+    }
+
+    /// The sampler that reads a unit, unless there are several.
+    pub fn only_sampler_on(&self, program: &Program, unit: u32) -> Option<usize> {
+        let mut samplers =
+            self.samplers.iter().map(|&(at, _)| at).filter(|&at| program.driver_unit(at) == unit);
+        samplers.next().filter(|_| samplers.next().is_none())
+    }
+
+    /// Keeps the moved uniforms' present values, for the draw that is being added.
+    #[inline]
+    pub fn add_draw(&mut self, program: &Program) {
+        for moved in &mut self.moved {
+            moved.values.extend_from_slice(&program.words[program.elements[moved.element].words()]);
+        }
+    }
+
+    /// Tries to grant wishes: together, or else one by one. One that fails alone is not made again.
+    pub unsafe fn grow(&mut self, driver: &mut Driver, device: &Device, program: &Program, wishes: &[Wish]) {
+        let (moved_before, switched_before) = (self.moved.len(), self.switched);
+        for &wish in wishes {
+            match wish {
+                Wish::Texture(at) => self.switched = Some(at),
+                Wish::Uniform(element) => {
+                    self.moved.extend(program.elements[element].shape.map(|shape| Moved {
+                        element,
+                        shape,
+                        values: Vec::new(),
+                    }));
+                }
+            }
+        }
         // SAFETY: passed on to the caller.
         unsafe {
-            let built =
-                (self.builds <= MAX_BUILDS).then(|| Variant::build(driver, device, program, self, &moved));
-            match (built.flatten(), candidates) {
-                (Some(variant), _) => {
-                    self.delete_variant(driver);
-                    self.variant = Some(variant);
-                    moved.iter().for_each(|&at| self.roles[at] = Role::Moved);
-                }
-                (None, &[only]) => self.roles[only] = Role::Fixed,
-                (None, _) => candidates.iter().for_each(|&each| self.grow(driver, device, program, &[each])),
+            if let Some(variant) =
+                self.most_room(device, program).and_then(|room| self.build(driver, device, program, room))
+            {
+                self.variants.drain(..).for_each(|old| driver.DeleteProgram(old.name));
+                self.variants.push(variant);
+                self.moved.iter().for_each(|moved| self.roles[moved.element] = Role::Moved);
+                return;
+            }
+            self.moved.truncate(moved_before);
+            self.switched = switched_before;
+            match *wishes {
+                [Wish::Uniform(at)] => self.roles[at] = Role::Fixed,
+                [Wish::Texture(at)] => self.switchable.retain(|&other| other != at),
+                _ => wishes.iter().for_each(|&wish| self.grow(driver, device, program, &[wish])),
             }
         }
     }
 
-    /// # Safety
-    /// The context must be current.
-    pub unsafe fn delete_variant(&mut self, driver: &mut Driver) {
-        if let Some(variant) = self.variant.take() {
-            variant.moved_elements().for_each(|at| self.roles[at] = Role::Candidate);
-            // SAFETY: the name is the proxy's own.
-            unsafe { driver.DeleteProgram(variant.name) };
+    unsafe fn build(
+        &mut self,
+        driver: &mut Driver,
+        device: &Device,
+        program: &Program,
+        room: Room,
+    ) -> Option<Variant> {
+        self.builds += u32::from(self.builds <= MAX_BUILDS);
+        // SAFETY: passed on to the caller.
+        (self.builds <= MAX_BUILDS).then(|| unsafe { Variant::build(driver, device, program, self, room) })?
+    }
+
+    /// What fits each stage's uniform storage, assuming the worst packing, and the fragment stage's units.
+    fn most_room(&self, device: &Device, program: &Program) -> Option<Room> {
+        let vectors = |at: usize| program.elements[at].shape.map_or(0, |shape| usize::from(shape.columns));
+        let mut draws = if device.is(Since::both(20, 30)) { DRAW_TIERS[2] } else { MAX_DRAWS_ES2 };
+        for (shader, limit) in
+            self.shaders.iter().zip([device.vertex_uniform_vectors, device.fragment_uniform_vectors])
+        {
+            let in_stage = |at: &usize| {
+                shader.text.contains(program.element_name(*at).split(['.', '[']).next().unwrap_or_default())
+            };
+            let per_draw: usize =
+                self.moved.iter().map(|moved| moved.element).filter(in_stage).map(vectors).sum();
+            let used: usize = (0..program.elements.len()).filter(in_stage).map(vectors).sum();
+            let free = (limit as usize).saturating_sub(used + SPARE_VECTORS);
+            draws = draws.min(free.checked_div(per_draw).unwrap_or(draws));
         }
+        let spare_units = (device.fragment_texture_units as usize).saturating_sub(self.samplers.len());
+        let textures = if self.switched.is_some() { MAX_TEXTURES.min(spare_units + 1) } else { 1 };
+        (draws >= MIN_DRAWS && (textures > 1 || self.switched.is_none())).then_some(Room { draws, textures })
+    }
+
+    /// The position of the variant for a batch that needs this much, which must be within [`Self::room`].
+    pub unsafe fn choose(
+        &mut self,
+        driver: &mut Driver,
+        device: &Device,
+        program: &Program,
+        needed: Room,
+    ) -> usize {
+        let most = self.room();
+        let tier = DRAW_TIERS.into_iter().find(|&tier| tier >= needed.draws && !self.moved.is_empty());
+        let fitting = Room {
+            draws: tier.unwrap_or(most.draws).min(most.draws),
+            textures: (if needed.textures > 2 {
+                needed.textures.next_multiple_of(2)
+            } else {
+                needed.textures
+            })
+            .min(most.textures),
+        };
+        if self.variants.iter().all(|variant| variant.room != fitting) {
+            self.oversized_batches = (self.oversized_batches + 1) % PATIENCE;
+            if self.oversized_batches == 0 {
+                // SAFETY: passed on to the caller.
+                let built = unsafe { self.build(driver, device, program, fitting) };
+                self.variants.extend(built);
+            }
+        }
+        let able = self.variants.iter().enumerate().filter(|(_, variant)| variant.room.holds(fitting));
+        able.min_by_key(|(_, variant)| (variant.room.textures, variant.room.draws)).map_or(0, |(at, _)| at)
+    }
+
+    pub unsafe fn delete_variants(&mut self, driver: &mut Driver) {
+        self.moved.drain(..).for_each(|moved| self.roles[moved.element] = Role::Candidate);
+        self.switched = None;
+        // SAFETY: the names are the proxy's own.
+        self.variants.drain(..).for_each(|variant| unsafe { driver.DeleteProgram(variant.name) });
     }
 }

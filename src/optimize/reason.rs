@@ -35,7 +35,7 @@ reasons! {
     Uniform: "a uniform changed that cannot be given per draw",
     Layout: "the vertex layout or primitive type changed",
     Call: "a call in between needed the earlier draws to be sent",
-    Full: "the batch was full",
+    Full: "the batch had no room for more draws, vertices or textures",
     Large: "the draw is too large to gain from merging",
     Form: "the draw is instanced, indirect, empty, invalid or of a primitive type that is not merged",
     Shader: "the shaders are unknown, or could tell merged draws apart",

@@ -21,28 +21,35 @@ pub struct Optimize {
     pub cache: bool,
     /// Merge consecutive draws that differ only in their vertices and uniform values.
     pub batch: bool,
+    /// Also merge draws that differ in a texture. It implies `batch`. The shader then picks a texture for each
+    /// pixel, which on large sprites can cost more than the draws did.
+    pub textures: bool,
 }
 
 impl Optimize {
     /// Only observe. This is the default.
-    pub const OFF: Self = Self { cache: false, batch: false };
+    pub const OFF: Self = Self { cache: false, batch: false, textures: false };
     /// Caching alone.
-    pub const CACHE: Self = Self { cache: true, batch: false };
+    pub const CACHE: Self = Self { cache: true, ..Self::OFF };
     /// Batching alone.
-    pub const BATCH: Self = Self { cache: false, batch: true };
+    pub const BATCH: Self = Self { batch: true, ..Self::OFF };
+    /// Caching and batching.
+    pub const CACHE_AND_BATCH: Self = Self { cache: true, ..Self::BATCH };
     /// Every optimisation.
-    pub const ALL: Self = Self { cache: true, batch: true };
+    pub const ALL: Self = Self { textures: true, ..Self::CACHE_AND_BATCH };
+
+    /// With whatever is implied switched on.
+    pub(crate) fn completed(self) -> Self {
+        Self { batch: self.batch || self.textures, ..self }
+    }
 }
 
 /// Joins names with `+`, so that a CSV field needs no quotes.
 impl fmt::Display for Optimize {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.pad(match (self.cache, self.batch) {
-            (false, false) => "off",
-            (true, false) => "cache",
-            (false, true) => "batch",
-            (true, true) => "cache+batch",
-        })
+        let tiers = [(self.cache, "cache"), (self.batch, "batch"), (self.textures, "textures")];
+        let names: Vec<_> = tiers.into_iter().filter_map(|(on, name)| on.then_some(name)).collect();
+        formatter.pad(&if names.is_empty() { "off".into() } else { names.join("+") })
     }
 }
 
@@ -52,7 +59,11 @@ pub struct ParseOptimizeError(String);
 
 impl fmt::Display for ParseOptimizeError {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "'{}' is not 'off', 'all', or a comma list of 'cache' and 'batch'", self.0)
+        write!(
+            formatter,
+            "'{}' is not 'off', 'all', or a comma list of 'cache', 'batch' and 'textures'",
+            self.0
+        )
     }
 }
 
@@ -70,6 +81,7 @@ impl FromStr for Optimize {
             "all" => Ok(Self::ALL),
             "cache" => Ok(Self { cache: true, ..so_far }),
             "batch" => Ok(Self { batch: true, ..so_far }),
+            "textures" => Ok(Self { textures: true, ..so_far }.completed()),
             _ => Err(ParseOptimizeError(text.to_owned())),
         })
     }

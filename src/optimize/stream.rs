@@ -3,18 +3,17 @@
 use super::Link;
 use super::geometry::Geometry;
 use crate::gl::enums::*;
-use crate::gl::{Command, ObjectKind, Pointer};
+use crate::gl::{Command, Fill, ObjectKind, Pointer};
 use crate::state::{AttributeFormat, AttributePointer, Slot, TRACKED_ATTRIBUTES, Value, VertexArray};
 
 const DRAW_NUMBER: AttributeFormat =
-    AttributeFormat { scalar: FLOAT as u16, components: 1, normalized: false, integer: false };
+    AttributeFormat { scalar: UNSIGNED_SHORT as u16, components: 2, normalized: false, integer: false };
 
 /// Made when first needed. Without vertex array objects, the program's attributes are borrowed and put back.
 #[derive(Default)]
 pub struct Stream {
     /// Vertices, then indices.
     buffers: Option<[u32; 2]>,
-    pub uploaded_bytes: u64,
 }
 
 impl Stream {
@@ -57,9 +56,8 @@ impl Stream {
             (ARRAY_BUFFER, &*geometry.vertices),
             (ELEMENT_ARRAY_BUFFER, bytemuck::cast_slice(&geometry.indices)),
         ] {
-            self.uploaded_bytes += bytes.len() as u64;
-            // SAFETY: the length is the slice's. New storage each time spares waiting for the last batch.
-            unsafe { link.driver.BufferData(target, bytes.len() as isize, bytes.as_ptr(), STREAM_DRAW) };
+            // SAFETY: the context is current. New storage each time spares waiting for the last batch.
+            unsafe { link.driver.upload(target, Fill::Replace { usage: STREAM_DRAW }, bytes) };
         }
         let fields = geometry.fields.iter().map(|field| (field.location, field.format, field.offset));
         let number = number_location.map(|location| (location, DRAW_NUMBER, geometry.stride - 4));

@@ -1,6 +1,7 @@
 //! Whether the framebuffer in use lets draws be held and merged.
 
 use super::Link;
+use super::prepare::learn_on_unit;
 use crate::gl::Command;
 use crate::gl::enums::*;
 use crate::state::{Slot, TEXTURE_TARGETS, TRACKED_UNITS};
@@ -15,16 +16,26 @@ struct Checked {
 
 /// What the driver said of each framebuffer, until something may have changed it.
 #[derive(Default)]
-pub struct Targets(Vec<Checked>);
+pub struct Targets {
+    checked: Vec<Checked>,
+    /// The one that was accepted last.
+    current: usize,
+}
 
 impl Targets {
     pub fn forget(&mut self) {
-        self.0.clear();
+        self.checked.clear();
     }
 
     /// The default framebuffer changes only with the window.
     pub fn forget_objects(&mut self) {
-        self.0.retain(|checked| checked.framebuffer == 0);
+        self.checked.retain(|checked| checked.framebuffer == 0);
+    }
+
+    /// The textures that the open batch draws into.
+    #[inline]
+    pub fn attached(&self) -> &[u32] {
+        &self.checked[self.current].textures
     }
 
     /// Whether a draw that samples these units is certain to succeed, and cannot read what an earlier one wrote.
@@ -33,13 +44,15 @@ impl Targets {
         let Some(bound) = (unsafe { link.state.learn(link.driver, Slot::DRAW_FRAMEBUFFER) }) else {
             return false;
         };
-        let at =
-            self.0.iter().position(|checked| checked.framebuffer == bound.first()).unwrap_or_else(|| {
-                self.0.truncate(MAX_REMEMBERED);
-                self.0.push(check(link, bound.first()));
-                self.0.len() - 1
-            });
-        let Checked { complete, textures, framebuffer } = &self.0[at];
+        let at = self.checked.iter().position(|checked| checked.framebuffer == bound.first()).unwrap_or_else(
+            || {
+                self.checked.truncate(MAX_REMEMBERED);
+                self.checked.push(check(link, bound.first()));
+                self.checked.len() - 1
+            },
+        );
+        self.current = at;
+        let Checked { complete, textures, framebuffer } = &self.checked[at];
         let mut sampled = (0..TRACKED_UNITS).filter(|unit| units & 1 << unit != 0);
         let may_alias = *framebuffer != 0 && units != 0 && link.state.shared_storage;
         *complete && !may_alias && (textures.is_empty() || sampled.all(|unit| avoids(link, unit, textures)))
@@ -57,7 +70,7 @@ fn avoids(link: &mut Link, unit: u32, textures: &[u32]) -> bool {
             return true;
         }
         // SAFETY: the context is current and has this target.
-        let bound = unsafe { link.state.learn(link.driver, Slot::texture(unit, target)) };
+        let bound = unsafe { learn_on_unit(link, unit, Slot::texture(unit, target)) };
         bound.is_some_and(|bound| !textures.contains(&bound.first()))
     })
 }

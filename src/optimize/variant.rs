@@ -1,38 +1,36 @@
-//! A copy of a program in which some uniforms take a value per draw.
+//! A copy of a program in which some uniforms, and one texture, can differ from draw to draw.
 
 use std::ffi::CString;
 
 use super::deferred::upload_uniform;
-use super::glsl::{self, DRAW_ATTRIBUTE, Shader};
+use super::glsl::{self, Changes, DRAW_ATTRIBUTE};
 use super::plan::Plan;
 use crate::gl::enums::*;
-use crate::gl::{Api, Command, Device, Driver, Shape, Since};
-use crate::state::{Program, TRACKED_ATTRIBUTES, active_uniforms, program_value};
+use crate::gl::{Api, Command, Device, Driver};
+use crate::state::{Program, active_uniforms, program_value};
 
-/// Drivers copy a program's whole uniform storage for each draw, so longer arrays cost more than they save.
-const MAX_DRAWS: usize = 256;
-/// The index may pass through a 10-bit mantissa.
-const MAX_DRAWS_ES2: usize = 128;
-const MIN_DRAWS: usize = 4;
-/// Room for the constants that a compiler keeps among the uniforms.
-const SPARE_VECTORS: usize = 8;
+/// How much a variant has room for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Room {
+    /// The length of each moved uniform's array.
+    pub draws: usize,
+    /// The textures that the switched sampler can choose from. With 1, nothing is switched.
+    pub textures: usize,
+}
 
-/// A uniform that has become an array.
-struct Moved {
-    /// Its position in the original's elements.
-    element: usize,
-    location: i32,
-    shape: Shape,
-    /// One value for each draw in the batch.
-    values: Vec<u32>,
+impl Room {
+    pub fn holds(self, needed: Self) -> bool {
+        self.draws >= needed.draws && self.textures >= needed.textures
+    }
 }
 
 pub struct Variant {
     pub name: u32,
-    /// The most draws in a batch.
-    pub capacity: usize,
-    pub draw_location: u32,
-    moved: Vec<Moved>,
+    pub room: Room,
+    /// The location of each moved uniform's array.
+    arrays: Vec<i32>,
+    /// The location of the sampler for each further texture, with the unit that it was last given.
+    samplers: Vec<(i32, Option<u32>)>,
     /// The original's other elements, with their locations here.
     kept: Vec<(usize, i32)>,
     /// Their values in the driver, laid out as in the original. Empty until first sent.
@@ -43,7 +41,7 @@ pub struct Variant {
 }
 
 impl Variant {
-    /// Builds the variant that takes the `moved` elements per draw, if the driver accepts it.
+    /// Builds the variant for a plan's moved uniforms and switched sampler, if the driver accepts it.
     ///
     /// # Safety
     /// The context must be current, and `plan` must be the one for `program`.
@@ -52,21 +50,20 @@ impl Variant {
         device: &Device,
         program: &Program,
         plan: &Plan,
-        moved: &[usize],
+        room: Room,
     ) -> Option<Self> {
-        let names: Vec<&str> =
-            moved.iter().map(|&at| &*program.uniforms[program.elements[at].uniform as usize].name).collect();
-        let capacity = capacity(device, program, &plan.shaders, moved, &names)?;
-        let draw_location =
-            (0..device.vertex_attributes.min(TRACKED_ATTRIBUTES)).find(|at| plan.locations & 1 << at == 0)?;
-        let sources = glsl::rewrite(&plan.shaders, &names, capacity, device.api == Api::Es);
+        let names: Vec<&str> = plan.moved.iter().map(|moved| program.element_name(moved.element)).collect();
+        let switched =
+            plan.switched.filter(|_| room.textures > 1).map(|at| (program.element_name(at), room.textures));
+        let changes = Changes { moved: &names, draws: room.draws, switched, es: device.api == Api::Es };
+        let sources = glsl::rewrite(&plan.shaders, &changes)?;
         // SAFETY: the names are the driver's own, and every string ends in a NUL.
         unsafe {
             let mut variant = Self {
                 name: driver.CreateProgram(),
-                capacity,
-                draw_location,
-                moved: Vec::new(),
+                room,
+                arrays: Vec::new(),
+                samplers: Vec::new(),
                 kept: Vec::new(),
                 sent: Vec::new(),
                 blocks: Vec::new(),
@@ -74,7 +71,7 @@ impl Variant {
             };
             let built = variant
                 .link(driver, device, program, plan, sources)
-                .and_then(|()| variant.match_uniforms(driver, program, moved, &names))
+                .and_then(|()| variant.match_uniforms(driver, program, plan))
                 .and_then(|()| variant.match_blocks(driver, program, plan.blocks));
             if built.is_none() {
                 driver.DeleteProgram(variant.name);
@@ -92,9 +89,11 @@ impl Variant {
         plan: &Plan,
         sources: [String; 2],
     ) -> Option<()> {
+        let attributes = plan.attributes.iter().map(|attribute| (&*attribute.name, attribute.location));
+        let attributes: Vec<_> = attributes.chain([(DRAW_ATTRIBUTE, plan.free_location? as i32)]).collect();
+        let sources = sources.map(|source| CString::new(source).unwrap_or_default());
         // SAFETY: as in `build`.
         unsafe {
-            let sources = sources.map(|source| CString::new(source).unwrap_or_default());
             let shaders = [VERTEX_SHADER, FRAGMENT_SHADER].map(|stage| driver.CreateShader(stage));
             for (shader, source) in shaders.into_iter().zip(&sources) {
                 driver.ShaderSource(shader, 1, [source.as_ptr()].as_ptr(), std::ptr::null::<i32>());
@@ -102,9 +101,6 @@ impl Variant {
                 driver.AttachShader(self.name, shader);
                 driver.DeleteShader(shader);
             }
-            let attributes = plan.attributes.iter().map(|attribute| (&*attribute.name, attribute.location));
-            let attributes: Vec<_> =
-                attributes.chain([(DRAW_ATTRIBUTE, self.draw_location as i32)]).collect();
             for &(name, location) in &attributes {
                 driver.BindAttribLocation(self.name, location as u32, name.as_ptr());
             }
@@ -131,43 +127,42 @@ impl Variant {
         }
     }
 
-    /// Fails if a moved uniform is still there, which shows a declaration that the rewriter did not see.
-    unsafe fn match_uniforms(
-        &mut self,
-        driver: &mut Driver,
-        program: &Program,
-        moved: &[usize],
-        names: &[&str],
-    ) -> Option<()> {
+    /// Fails if a replaced uniform is still there, which shows a declaration or a use that the rewriter did not see.
+    unsafe fn match_uniforms(&mut self, driver: &mut Driver, program: &Program, plan: &Plan) -> Option<()> {
         // SAFETY: as in `build`.
-        unsafe {
-            let actives = active_uniforms(driver, self.name);
+        let actives = unsafe { active_uniforms(driver, self.name) };
+        // SAFETY: as in `build`.
+        let mut locate = |name: CString| unsafe { driver.GetUniformLocation(self.name, name.as_ptr()) };
+        let mut replacement = |at: usize, name: String, size: usize| {
             let active =
                 |name: &str| actives.iter().find(|active| active.name.trim_end_matches("[0]") == name);
-            for (position, (&at, name)) in moved.iter().zip(names).enumerate() {
-                let (element, array) = (&program.elements[at], glsl::array_name(position));
-                let gl_type = program.uniforms[element.uniform as usize].gl_type;
-                active(&array)
-                    .filter(|array| array.gl_type == gl_type && array.size as usize == self.capacity)?;
-                active(name).is_none().then_some(())?;
-                let location = driver.GetUniformLocation(self.name, CString::new(array).ok()?.as_ptr());
-                self.moved.push(Moved { element: at, location, shape: element.shape?, values: Vec::new() });
-            }
-            for uniform in &program.uniforms {
-                for (index, at) in uniform.elements.clone().enumerate().filter(|(_, at)| !moved.contains(at))
-                {
-                    let location = driver.GetUniformLocation(self.name, uniform.element_name(index).as_ptr());
-                    self.kept.extend((location >= 0).then_some((at, location)));
-                }
-            }
-            Some(())
+            let gl_type = program.uniforms[program.elements[at].uniform as usize].gl_type;
+            active(&name).filter(|found| found.gl_type == gl_type && found.size as usize == size)?;
+            active(program.element_name(at)).is_none().then_some(locate(CString::new(name).ok()?))
+        };
+        for (position, moved) in plan.moved.iter().enumerate() {
+            self.arrays.push(replacement(moved.element, glsl::array_name(position), self.room.draws)?);
         }
+        let switched = plan.switched.filter(|_| self.room.textures > 1);
+        if let Some(at) = switched {
+            self.kept.push((at, replacement(at, glsl::sampler_name(0), 1)?));
+            for choice in 1..self.room.textures {
+                self.samplers.push((replacement(at, glsl::sampler_name(choice), 1)?, None));
+            }
+        }
+        for uniform in &program.uniforms {
+            for (index, at) in uniform.elements.clone().enumerate() {
+                let location = locate(uniform.element_name(index));
+                self.kept.extend((location >= 0).then_some((at, location)));
+            }
+        }
+        Some(())
     }
 
     unsafe fn match_blocks(&mut self, driver: &mut Driver, program: &Program, count: u32) -> Option<()> {
-        // SAFETY: as in `build`, and each name has room.
-        unsafe {
-            for index in 0..count {
+        for index in 0..count {
+            // SAFETY: as in `build`, and each name has room.
+            unsafe {
                 let name = driver.read_text(1024, |gl, room, length, text| {
                     gl.GetActiveUniformBlockName(program.name, index, room, length, text);
                 });
@@ -176,31 +171,22 @@ impl Variant {
                 let here = driver.GetUniformBlockIndex(self.name, CString::new(name).ok()?.as_ptr());
                 self.blocks.extend((here != INVALID_INDEX).then_some((index, here)));
             }
-            Some(())
         }
-    }
-
-    pub fn moved_elements(&self) -> impl Iterator<Item = usize> {
-        self.moved.iter().map(|moved| moved.element)
-    }
-
-    pub fn clear_draws(&mut self) {
-        self.moved.iter_mut().for_each(|moved| moved.values.clear());
-    }
-
-    /// Keeps the values that the program has now, for the draw that is being added.
-    #[inline]
-    pub fn add_draw(&mut self, program: &Program) {
-        for moved in &mut self.moved {
-            moved.values.extend_from_slice(&program.words[program.elements[moved.element].words()]);
-        }
+        Some(())
     }
 
     /// Sends the batch's values, and whichever of the original's others have changed since the last batch.
+    /// `units` gives the unit for each further sampler.
     ///
     /// # Safety
-    /// The context must be current, with this variant in use.
-    pub unsafe fn upload(&mut self, driver: &mut Driver, program: &Program) {
+    /// The context must be current, with this variant in use, and it must have room for the plan's values.
+    pub unsafe fn upload(
+        &mut self,
+        driver: &mut Driver,
+        program: &Program,
+        plan: &Plan,
+        units: impl Iterator<Item = u32>,
+    ) {
         let first_use = self.sent.is_empty();
         self.sent.resize(program.words.len(), 0);
         // SAFETY: each location was matched with a uniform of that shape.
@@ -213,8 +199,13 @@ impl Variant {
                     upload_uniform(driver, location, shape, value);
                 }
             }
-            for moved in &self.moved {
-                upload_uniform(driver, moved.location, moved.shape, &moved.values);
+            for (moved, &location) in plan.moved.iter().zip(&self.arrays) {
+                upload_uniform(driver, location, moved.shape, &moved.values);
+            }
+            for ((location, sent), unit) in self.samplers.iter_mut().zip(units) {
+                if sent.replace(unit) != Some(unit) {
+                    driver.Uniform1iv(*location, 1, &raw const unit);
+                }
             }
             if std::mem::take(&mut self.block_bindings_changed) {
                 for &(original, here) in &self.blocks {
@@ -226,28 +217,4 @@ impl Variant {
             }
         }
     }
-}
-
-/// How many draws fit each stage's uniform storage, assuming the worst packing.
-fn capacity(
-    device: &Device,
-    program: &Program,
-    shaders: &[Shader; 2],
-    moved: &[usize],
-    names: &[&str],
-) -> Option<usize> {
-    let vectors = |at: usize| program.elements[at].shape.map_or(0, |shape| usize::from(shape.columns));
-    let mut capacity = if device.is(Since::both(20, 30)) { MAX_DRAWS } else { MAX_DRAWS_ES2 };
-    for (shader, limit) in
-        shaders.iter().zip([device.vertex_uniform_vectors, device.fragment_uniform_vectors])
-    {
-        let in_stage = |name: &str| shader.text.contains(name.split(['.', '[']).next().unwrap_or(name));
-        let per_draw: usize =
-            moved.iter().zip(names).filter(|(_, name)| in_stage(name)).map(|(&at, _)| vectors(at)).sum();
-        let uniforms = program.uniforms.iter().filter(|uniform| in_stage(&uniform.name));
-        let used: usize = uniforms.flat_map(|uniform| uniform.elements.clone()).map(vectors).sum();
-        let free = (limit as usize).saturating_sub(used + SPARE_VECTORS);
-        capacity = capacity.min(free.checked_div(per_draw).unwrap_or(capacity));
-    }
-    (capacity >= MIN_DRAWS).then_some(capacity)
 }

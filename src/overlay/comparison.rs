@@ -78,7 +78,7 @@ impl Comparison {
         let side = |optimize| Setup { optimize, label: profiler.label() };
         Self {
             profiler: profiler.clone(),
-            sides: [side(Optimize::OFF), side(Optimize::ALL)],
+            sides: [side(Optimize::OFF), side(Optimize::CACHE_AND_BATCH)],
             compares_labels: false,
             alternating: false,
             samples: Vec::new(),
@@ -238,8 +238,8 @@ mod tests {
             for (optimize, label, time) in [
                 (Optimize::OFF, "", 20.0),
                 (Optimize::CACHE, "", 15.0),
-                (Optimize::ALL, "", 5.0),
-                (Optimize::ALL, "menu", 50.0),
+                (Optimize::CACHE_AND_BATCH, "", 5.0),
+                (Optimize::CACHE_AND_BATCH, "menu", 50.0),
             ] {
                 feed(&mut comparison, optimize, label, WARM_UP_FRAMES, 900.0);
                 feed(&mut comparison, optimize, label, 7, time);
@@ -251,7 +251,9 @@ mod tests {
     #[test]
     fn alternating_switches_once_a_turn_is_complete() {
         let mut comparison = Comparison { alternating: true, ..Comparison::new(&Profiler::new()) };
-        for (running, next) in [(Optimize::OFF, Optimize::ALL), (Optimize::ALL, Optimize::OFF)] {
+        for (running, next) in
+            [(Optimize::OFF, Optimize::CACHE_AND_BATCH), (Optimize::CACHE_AND_BATCH, Optimize::OFF)]
+        {
             feed(&mut comparison, running, "", WARM_UP_FRAMES + TURN.0 - 1, 30.0);
             comparison.update();
             assert_eq!(comparison.live().optimize, running);

@@ -310,8 +310,7 @@ fn show(context: &egui::Context, panel: &mut Panel, visible: bool, controls: &mu
     egui::Window::new("glowscope")
         .anchor(align, margin)
         .resizable(false)
-        .default_height(room.y)
-        .max_height(room.y)
+        .default_height(screen.height())
         .show(context, |ui| {
             ui.set_width(room.x.clamp(100.0, WIDTH));
             egui::ScrollArea::vertical().max_height(room.y).show(ui, |ui| {

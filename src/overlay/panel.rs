@@ -17,7 +17,8 @@ enum Export {
 
 /// The before-and-after view of one [`Profiler`], for a program that has egui.
 ///
-/// While no text field has the focus it takes the keys C (cache), B (batch), S (switch sides), A (alternate),
+/// While no text field has the focus it takes the keys C (cache), B (batch), T (textures),
+/// S (switch sides), A (alternate),
 /// R (reset) and E (export). It is drawn as part of the program's UI, so those draws are counted with the rest.
 ///
 /// ```
@@ -42,9 +43,9 @@ pub struct Panel {
 
 impl Panel {
     #[cfg(feature = "overlay")]
-    pub(super) const KEYS: [Key; 6] = [Key::C, Key::B, Key::A, Key::S, Key::R, Key::E];
+    pub(super) const KEYS: [Key; 7] = [Key::C, Key::B, Key::T, Key::A, Key::S, Key::R, Key::E];
 
-    /// Starts by comparing no optimisation with all of them. It switches nothing until asked to.
+    /// Starts by comparing no optimisation with caching and batching. It switches nothing until asked to.
     pub fn new(profiler: &Profiler) -> Self {
         Self {
             comparison: Comparison::new(profiler),
@@ -85,6 +86,7 @@ impl Panel {
         let mut live = self.comparison.live();
         live.optimize.cache ^= pressed(Key::C);
         live.optimize.batch ^= pressed(Key::B);
+        live.optimize.textures ^= pressed(Key::T);
         self.choose(live);
         self.comparison.alternating ^= pressed(Key::A);
         let actions: [(Key, fn(&mut Self)); 3] =
@@ -93,7 +95,10 @@ impl Panel {
     }
 
     /// A choice that the user makes ends the alternating, which would soon undo it.
-    fn choose(&mut self, setup: Setup) {
+    fn choose(&mut self, mut setup: Setup) {
+        // Textures need batching, so they go when it does.
+        setup.optimize.textures &= setup.optimize.batch || !self.comparison.live().optimize.batch;
+        setup.optimize = setup.optimize.completed();
         if setup != self.comparison.live() {
             self.comparison.alternating = false;
             self.comparison.switch_to(setup);
@@ -112,6 +117,8 @@ impl Panel {
                 .on_hover_text("Drop calls that repeat the current value");
             ui.checkbox(&mut live.optimize.batch, "Batch (B)")
                 .on_hover_text("Merge draws that differ only in vertices and uniforms");
+            ui.checkbox(&mut live.optimize.textures, "Textures (T)")
+                .on_hover_text("Also merge draws that differ in a texture");
             ui.checkbox(&mut self.comparison.alternating, "Alternate (A)")
                 .on_hover_text("Take turns, so that drift cancels");
         });

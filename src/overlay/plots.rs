@@ -1,7 +1,7 @@
 //! The histograms and the timeline.
 
 use egui::{Color32, Stroke, Ui};
-use egui_plot::{Bar, BarChart, Plot};
+use egui_plot::{Bar, BarChart, GridInput, GridMark, Plot};
 
 use super::comparison::{Comparison, Side};
 use super::distribution::Distribution;
@@ -18,7 +18,7 @@ pub fn color(side: Side) -> Color32 {
 
 /// A plot that leaves dragging and scrolling to the panel around it.
 fn still_plot(name: &str, height: f32) -> Plot<'static> {
-    Plot::new(name)
+    Plot::new(("plot", name))
         .height(height)
         .allow_zoom(false)
         .allow_drag(false)
@@ -31,13 +31,28 @@ fn still_plot(name: &str, height: f32) -> Plot<'static> {
         .include_y(0.0)
 }
 
+/// Up to five marks, at round steps. egui's own steps of ten often leave one.
+fn round_steps(input: GridInput) -> Vec<GridMark> {
+    let (low, high) = input.bounds;
+    let least = (high - low) / 4.2;
+    let power = 10_f64.powf(least.log10().floor());
+    let step_size = [1.0, 2.0, 2.5, 5.0]
+        .map(|factor| factor * power)
+        .into_iter()
+        .find(|&step| step >= least)
+        .unwrap_or(10.0 * power);
+    let values = (0..5).map(|mark| ((low / step_size).ceil() + f64::from(mark)) * step_size);
+    values.filter(|&value| value <= high).map(|value| GridMark { value, step_size }).collect()
+}
+
 /// Each side's share of frames by time. The rarest times at either end go into the outer bins.
 pub fn histograms(ui: &mut Ui, name: &str, sides: [Option<&Distribution>; 2]) {
     let ends = |percent| sides.iter().flatten().filter_map(move |side| side.percentile(percent));
     let low = ends(0.5).reduce(f64::min).unwrap_or(0.0) * 0.9;
     let high = (ends(98.0).reduce(f64::max).unwrap_or(20.0) * 1.05).max(low + 1e-3);
     let width = (high - low) / BINS as f64;
-    let plot = still_plot(name, 84.0)
+    let plot = still_plot(name, 76.0)
+        .x_grid_spacer(round_steps)
         .show_axes([true, false])
         .show_grid([true, false])
         .include_x(low)
@@ -68,7 +83,7 @@ pub fn timeline(ui: &mut Ui, comparison: &Comparison) {
         let fill = comparison.side_of(frame).map_or(Color32::GRAY, color);
         Bar::new(frame.frame as f64, frame.frame_ms).width(1.0).fill(fill).stroke(Stroke::NONE)
     });
-    let plot = still_plot("timeline", 56.0)
+    let plot = still_plot("timeline", 44.0)
         .show_axes([false, true])
         .show_grid([false, true])
         .grid_spacing(12.0..=40.0);

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use super::timer::GpuTimer;
 use super::{Controls, DeviceInfo, FrameStats, FunctionCount, Phase, Pipeline};
+use crate::gl::enums::NO_ERROR;
 use crate::gl::{Command, Device, Since};
 use crate::lock;
 use crate::optimize::{Batcher, Deferred, Optimize};
@@ -89,7 +90,13 @@ impl Pipeline {
             }
             self.reset(if modelled { Phase::Tracking } else { Phase::Counting });
             if modelled {
+                // Drivers do not always take all that their extensions promise, so the timer is tried once, unseen.
+                self.saved_error = self.driver.GetError();
                 self.timer = GpuTimer::new(&mut self.driver, &device);
+                self.timer.rehearse(&mut self.driver);
+                if self.driver.GetError() != NO_ERROR {
+                    self.timer.retire(&mut self.driver);
+                }
             }
             self.state = State::new(device, self.state.share.clone());
             self.use_optimizations(self.optimize);
@@ -125,6 +132,7 @@ impl Pipeline {
 
     fn use_optimizations(&mut self, optimize: Optimize) {
         self.optimize = optimize;
+        self.batcher.switches_textures = optimize.textures;
         self.state.buffers.keep_copies = optimize.batch || !Buffers::can_read_back(&self.state.device);
     }
 
@@ -196,7 +204,7 @@ impl Pipeline {
         let now = Instant::now();
         let since = |start: Option<Instant>| start.map_or(0.0, |start| (now - start).as_secs_f64() * 1e3);
         let (asked, sent) =
-            self.tally.counts(&self.driver.calls, std::mem::take(&mut self.batcher.stream.uploaded_bytes));
+            self.tally.counts(&self.driver.calls, std::mem::take(&mut self.driver.uploaded_bytes));
         let first_call = self.frame.first_call.take();
         let stats = FrameStats {
             frame: self.frame.number,

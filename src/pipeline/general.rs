@@ -117,11 +117,15 @@ impl Pipeline {
                     let (binding, _) = self.state.buffer_slot(target).filter(|&(_, valid)| valid)?;
                     let name = self.state[binding].known()?.first();
                     if self.batcher.is_holding() {
-                        // Held draws have no copy of what their shaders read from a uniform buffer.
-                        (self.state.buffers.can_follow(op, name, args)
-                            && !self.batcher.reads_uniform_buffers())
-                        .then_some(())?;
-                        self.with_batcher(|batcher, link| batcher.make_way_for_upload(link, binding));
+                        // Draws have no copy of what their shaders read from a uniform buffer.
+                        let can_wait =
+                            !self.batcher.reads_uniform_buffers() && self.deferred.has_room_for_upload();
+                        (can_wait && self.state.buffers.can_follow(op, name, args)).then_some(())?;
+                        self.count_withheld_upload(command, args);
+                        self.state.buffers.follow(op, name, args);
+                        self.deferred.keep_upload(op, name, args);
+
+                        return Some(0);
                     }
                     self.count(command, args);
                     self.follow_buffer(op, Some(name), args, true);
@@ -157,7 +161,8 @@ impl Pipeline {
                 }
                 _ => {}
             }
-            error
+            // GL keeps the first error, and drops those that come before it is read.
+            Some(std::mem::take(&mut self.saved_error).into()).filter(|&saved| saved != 0).unwrap_or(error)
         }
     }
 

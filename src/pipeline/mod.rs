@@ -73,6 +73,8 @@ pub struct Pipeline {
     timer: timer::GpuTimer,
     legacy: legacy::Legacy,
     exchange: Arc<Exchange>,
+    /// An error of the program's that the proxy had to read in order to check for its own.
+    saved_error: u32,
     /// The result of the call in progress, once the driver has had it.
     pub forwarded: Option<u64>,
 }
@@ -93,6 +95,7 @@ impl Pipeline {
             timer: timer::GpuTimer::default(),
             legacy: legacy::Legacy::default(),
             exchange,
+            saved_error: 0,
             forwarded: None,
         }
     }

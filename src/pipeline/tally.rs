@@ -60,6 +60,8 @@ pub struct Tally {
     pub listed_draws: i64,
     pub uploads: u64,
     pub upload_bytes: u64,
+    /// How many, and their bytes.
+    pub uploads_withheld: (u64, u64),
 }
 
 impl Tally {
@@ -78,8 +80,10 @@ impl Tally {
             ..Counts::default()
         };
         let mut sent = Counts {
-            uploads: self.uploads + own.get(Command::BufferData),
-            upload_bytes: self.upload_bytes.saturating_add(own_upload_bytes),
+            uploads: self.uploads - self.uploads_withheld.0
+                + own.get(Command::BufferData)
+                + own.get(Command::BufferSubData),
+            upload_bytes: (self.upload_bytes - self.uploads_withheld.1).saturating_add(own_upload_bytes),
             redundant_calls: self.redundant - self.redundant_withheld,
             ..asked
         };
@@ -97,6 +101,7 @@ impl Tally {
     pub fn clear(&mut self) {
         self.asked.clear();
         self.withheld.clear();
+        self.uploads_withheld = (0, 0);
         (self.redundant, self.redundant_withheld, self.listed_draws) = (0, 0, 0);
         (self.work, self.uploads, self.upload_bytes) = (Work::default(), 0, 0);
     }
@@ -123,6 +128,20 @@ impl Pipeline {
             self.tally.uploads += 1;
             self.tally.upload_bytes = self.tally.upload_bytes.saturating_add(bytes);
         }
+    }
+
+    /// Counts an upload that only the buffer's copy has taken.
+    ///
+    /// # Safety
+    /// As for [`Self::count`].
+    #[inline]
+    pub(super) unsafe fn count_withheld_upload(&mut self, command: Command, args: Args) {
+        let before = (self.tally.uploads, self.tally.upload_bytes);
+        // SAFETY: passed on to the caller.
+        unsafe { self.count(command, args) };
+        self.tally.withheld.add(command);
+        self.tally.uploads_withheld.0 += self.tally.uploads - before.0;
+        self.tally.uploads_withheld.1 += self.tally.upload_bytes - before.1;
     }
 
     /// Counts a call that a debug callback made from inside another.

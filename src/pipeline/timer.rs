@@ -2,6 +2,9 @@
 //!
 //! One elapsed-time query spans the frame. Timestamps could sit inside the program's queries, but many mobile
 //! drivers have none, and on a tiler both ends of a pair land in the same pass. So this one gives way instead.
+//!
+//! llvmpipe restarts an elapsed-time query in every tile, and so reports a few microseconds for any frame. There,
+//! a frame is timed from the GL clock at its first call to a timestamp after its last pixel.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -19,6 +22,8 @@ struct InFlight {
     /// `None` once its result is of no use.
     frame: Option<u64>,
     started: Instant,
+    /// The GL clock at the start, where the query is a timestamp.
+    clock: u64,
 }
 
 /// Every method that takes the driver needs its context to be current.
@@ -26,6 +31,7 @@ struct InFlight {
 pub struct GpuTimer {
     /// The counter's width. 0 means that frames are not timed.
     bits: u32,
+    by_timestamp: bool,
     has_disjoint_flag: bool,
     has_query_buffers: bool,
     running: bool,
@@ -49,7 +55,11 @@ impl GpuTimer {
             Command::GetQueryObjectuiv,
             Command::GetQueryObjectui64v,
         ];
-        let usable = offered && needed.iter().all(|&command| driver.can_call(command));
+        let by_timestamp = device.renderer.starts_with("llvmpipe");
+        let has_clock =
+            [Command::QueryCounter, Command::GetInteger64v].iter().all(|&command| driver.can_call(command));
+        let usable =
+            offered && (has_clock || !by_timestamp) && needed.iter().all(|&command| driver.can_call(command));
         Self {
             // SAFETY: the target exists, and the name has one value.
             bits: if usable {
@@ -57,6 +67,7 @@ impl GpuTimer {
             } else {
                 0
             },
+            by_timestamp,
             has_disjoint_flag: es,
             has_query_buffers: device.is(Since::desktop(44)) || device.has("ARB_query_buffer_object"),
             ..Self::default()
@@ -74,9 +85,24 @@ impl GpuTimer {
                 return;
             }
             let query = self.idle.pop().unwrap_or_else(|| driver.read(|gl, name| gl.GenQueries(1, name)));
-            driver.BeginQuery(TIME_ELAPSED, query);
-            self.in_flight.push_back(InFlight { query, frame: Some(frame), started: now });
+            let mut clock = 0;
+            if self.by_timestamp {
+                driver.GetInteger64v(TIMESTAMP, &raw mut clock);
+            } else {
+                driver.BeginQuery(TIME_ELAPSED, query);
+            }
+            self.in_flight.push_back(InFlight { query, frame: Some(frame), started: now, clock });
             self.running = true;
+        }
+    }
+
+    /// Makes the calls of a frame, with no result.
+    pub unsafe fn rehearse(&mut self, driver: &mut Driver) {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            self.begin_frame(driver, 0, Instant::now());
+            self.abandon_frame(driver);
+            self.poll(driver, |_, _| {});
         }
     }
 
@@ -88,9 +114,13 @@ impl GpuTimer {
     }
 
     pub unsafe fn end_frame(&mut self, driver: &mut Driver) {
-        if std::mem::take(&mut self.running) {
-            // SAFETY: the proxy's query is the one that is running.
-            unsafe { driver.EndQuery(TIME_ELAPSED) };
+        // SAFETY: the proxy's query is the one that is running.
+        unsafe {
+            match self.in_flight.back().filter(|_| std::mem::take(&mut self.running)) {
+                Some(timed) if self.by_timestamp => driver.QueryCounter(timed.query, TIMESTAMP),
+                Some(_) => driver.EndQuery(TIME_ELAPSED),
+                None => {}
+            }
         }
     }
 
@@ -148,13 +178,14 @@ impl GpuTimer {
                 if driver.read::<u32>(|gl, to| gl.GetQueryObjectuiv(query, QUERY_RESULT_AVAILABLE, to)) == 0 {
                     break;
                 }
-                let nanoseconds: u64 = driver.read(|gl, to| gl.GetQueryObjectui64v(query, QUERY_RESULT, to));
+                let result: u64 = driver.read(|gl, to| gl.GetQueryObjectui64v(query, QUERY_RESULT, to));
                 if self.has_disjoint_flag && driver.integer(GPU_DISJOINT_EXT) != 0 {
                     self.owes_disjoint = true;
                     self.discard_results();
                 }
                 let Some(timed) = self.in_flight.pop_front() else { break };
                 self.idle.push(query);
+                let nanoseconds = result.saturating_sub(timed.clock);
                 // A counter that may have wrapped, or that claims more time than has passed, tells nothing.
                 let passed = timed.started.elapsed().as_nanos();
                 if let Some(frame) = timed.frame.filter(|_| {

@@ -177,16 +177,17 @@ impl<T: Pod> Stream<T> {
         unsafe {
             if self.used == self.sets[0].len() {
                 self.sets[0].push(gl.create_buffer().ok()?);
-                binder.bind_buffer(self.sets[0][self.used]);
-                gl.buffer_data_size(
-                    glow::ARRAY_BUFFER,
-                    (self.capacity * size_of::<T>()) as i32,
-                    glow::DYNAMIC_DRAW,
-                );
             }
             let buffer = self.sets[0][self.used];
             self.used += 1;
             binder.bind_buffer(buffer);
+            // The same size with no data says that the old contents can go, so drivers neither wait nor copy.
+            // Without it, Mesa 22.3's null driver also corrupts its heap on the write that follows.
+            gl.buffer_data_size(
+                glow::ARRAY_BUFFER,
+                (self.capacity * size_of::<T>()) as i32,
+                glow::DYNAMIC_DRAW,
+            );
             gl.buffer_sub_data_u8_slice(glow::ARRAY_BUFFER, 0, bytemuck::cast_slice(&self.records));
             Some(buffer)
         }

@@ -32,10 +32,16 @@ impl State {
             };
             let value = match slot.describe() {
                 Described::Capability(name) => driver.IsEnabled(name).into(),
-                Described::Texture { unit, target } => {
-                    let active = self.learn(driver, Slot::ACTIVE_TEXTURE)?.first();
-                    (active == unit).then(|| driver.integer(target.query))?
+                Described::Texture { unit, .. } | Described::Sampler { unit }
+                    if self.learn(driver, Slot::ACTIVE_TEXTURE)?.first() != unit =>
+                {
+                    return None;
                 }
+                // Another context may have deleted what is bound, and then it could not be bound again.
+                Described::Texture { target, .. } => Some(driver.integer(target.query))
+                    .filter(|&name| name == 0 || driver.IsTexture(name) != 0)?,
+                Described::Sampler { .. } => Some(driver.integer(SAMPLER_BINDING))
+                    .filter(|&name| name == 0 || driver.IsSampler(name) != 0)?,
                 Described::Buffer(target) => {
                     let name = driver.integer(target.query);
                     self.confirm_buffer(driver, name)?
@@ -72,7 +78,7 @@ impl State {
                     let modelled = self.is_attribute_layout(components, scalar, integer, stride);
                     return modelled.then(|| AttributePointer { buffer, format, stride, offset }.pack());
                 }
-                Described::Pointer(..) | Described::Sampler { .. } => return None,
+                Described::Pointer(..) => return None,
                 Described::Single => return self.ask_single(driver, slot),
             };
             Some(Value::one(value))

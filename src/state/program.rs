@@ -101,6 +101,16 @@ impl Program {
         &(if element.pending { &self.driver_words } else { &self.words })[element.words()]
     }
 
+    /// The unit that a sampler reads in the driver.
+    pub fn driver_unit(&self, sampler: usize) -> u32 {
+        self.driver_value(&self.elements[sampler])[0]
+    }
+
+    /// The name of the uniform that an element belongs to.
+    pub fn element_name(&self, element: usize) -> &str {
+        &self.uniforms[self.elements[element].uniform as usize].name
+    }
+
     pub fn forget_values(&mut self, elements: Range<usize>) {
         for element in &mut self.elements[elements] {
             element.knowledge = Knowledge::Unknown;

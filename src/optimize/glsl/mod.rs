@@ -4,9 +4,10 @@
 //! `main` fills from an array. Every use, macro and conditional is left as it is for the driver's own preprocessor,
 //! whose predefined macros no other preprocessor could know. The linked result is then checked by introspection.
 
+mod calls;
 mod lex;
 mod rewrite;
 mod scan;
 
-pub use rewrite::{DRAW_ATTRIBUTE, array_name, rewrite};
+pub use rewrite::{Changes, DRAW_ATTRIBUTE, array_name, rewrite, sampler_name};
 pub use scan::Shader;

@@ -31,6 +31,12 @@ pub struct Declaration {
     pub declarators: Vec<Declarator>,
 }
 
+impl Declaration {
+    pub fn declares(&self, name: &str) -> bool {
+        self.declarators.iter().any(|declarator| declarator.name == name)
+    }
+}
+
 pub struct Declarator {
     pub name: String,
     /// With any array size and initialiser.

@@ -1,0 +1,23 @@
+//! Tests on a real driver. They fail, and say what to install, where there is none.
+
+#![allow(
+    clippy::undocumented_unsafe_blocks,
+    reason = "every block is a test's own GL calls on its current context"
+)]
+
+mod cli;
+mod contexts;
+mod counting;
+mod csv_export;
+mod flush_points;
+mod merging;
+mod overlay;
+mod random;
+mod raw;
+mod renderers;
+mod session;
+mod shaders;
+mod sprites;
+mod state_cache;
+mod timers;
+mod variants;

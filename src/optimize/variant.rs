@@ -55,7 +55,13 @@ impl Variant {
         let names: Vec<&str> = plan.moved.iter().map(|moved| program.element_name(moved.element)).collect();
         let switched =
             plan.switched.filter(|_| room.textures > 1).map(|at| (program.element_name(at), room.textures));
-        let changes = Changes { moved: &names, draws: room.draws, switched, es: device.api == Api::Es };
+        let changes = Changes {
+            moved: &names,
+            draws: room.draws,
+            switched,
+            only_sampler: plan.samplers.len() == 1,
+            es: device.api == Api::Es,
+        };
         let sources = glsl::rewrite(&plan.shaders, &changes)?;
         // SAFETY: the names are the driver's own, and every string ends in a NUL.
         unsafe {

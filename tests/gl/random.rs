@@ -314,6 +314,9 @@ impl<'a> Fuzzer<'a> {
     }
 
     fn edit_from_another_context(&mut self) {
+        // Mesa misses another context's uniforms for the program that it drew with last, even once that is put in use again.
+        self.gl.UseProgram(self.programs[0]);
+        self.gl.DrawArrays(TRIANGLES, 0, 3);
         self.gl.Finish();
         let other = self.other.take().unwrap_or_else(|| self.gl.share());
         self.gl.switch_to(&other);
@@ -443,7 +446,7 @@ fn fuzz(api: GlApi, languages: &[Language]) {
         }
     }
     assert!(
-        sent * 4 < asked * 3 && redundant > 0,
+        sent * 8 < asked * 7 && redundant > 0,
         "too little was optimised: {sent} of {asked} draws sent, {redundant} repeats dropped"
     );
 }

@@ -56,13 +56,14 @@ pub fn generate(random: &mut Rng, language: Language) -> [String; 2] {
         pick(&["color", "color * tint", "vec4(0.9)", "color * weights[1]"]),
         pick(&["", "", "* (1.5 + position.x)"]),
     );
+    let named = pick(&["source", "source", "image"]);
     let fragment = format!(
         "{header}{}
         uniform sampler2D image; uniform sampler2D mask;
         {input} vec2 uv; {flat} {input} vec4 shade; {}
         #define LOOK(at) {texture}(image, at)
         vec4 look(vec2 at) {{ return LOOK(at); }}
-        vec4 through(sampler2D image, float gain) {{ return {texture}(image, uv * gain); }}
+        vec4 through(sampler2D {named}, float gain) {{ return {texture}({named}, uv * gain); }}
         void main() {{ vec4 value = {} * {}; {} {} = value; }}",
         declarations(&mut pick),
         if modern { "out vec4 result;" } else { "" },

@@ -47,7 +47,7 @@ fn a_switched_texture_keeps_its_derivatives_and_serves_every_kind_of_lookup() {
     let fragment = "#version 300 es
         precision mediump float;
         #define LOOK(at) texture(image, at)
-        uniform highp sampler2D image; uniform vec4 tint; in vec2 uv; out vec4 color;
+        uniform sampler2D image; uniform vec4 tint; in vec2 uv; out vec4 color;
         vec4 fetch(sampler2D image) { return texelFetch(image, textureSize(image, 0) - 2, 0); }
         vec4 look(void);
         void main() { color = (look() + fetch(image)) * tint * 0.5 + dFdx(look()); }

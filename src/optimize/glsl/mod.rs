@@ -4,8 +4,8 @@
 //! `main` fills from an array. Every use, macro and conditional is left as it is for the driver's own preprocessor,
 //! whose predefined macros no other preprocessor could know. The linked result is then checked by introspection.
 
-mod calls;
 mod lex;
+mod lookups;
 mod rewrite;
 mod scan;
 

@@ -4,6 +4,7 @@ use std::ffi::CStr;
 use std::fmt::Write;
 use std::ops::Range;
 
+use super::lookups::{Lookups, overloads};
 use super::scan::{PREFIX, Shader};
 
 /// For each vertex: its draw, counted from the start of the batch, and which of the batch's textures it uses.
@@ -24,6 +25,8 @@ pub struct Changes<'a> {
     pub draws: usize,
     /// A fragment sampler that becomes a choice among this many.
     pub switched: Option<(&'a str, usize)>,
+    /// The program has no other sampler.
+    pub only_sampler: bool,
     /// Tells which language a shader with no `#version` is in.
     pub es: bool,
 }
@@ -50,7 +53,9 @@ pub fn rewrite([vertex, fragment]: &[Shader; 2], changes: &Changes) -> Option<[S
     let pass = format!("{PREFIX}index = {PREFIX}draw + 0.5;");
     let received = format!("{flat} {fragment_input} {best} vec2 {PREFIX}index;");
     let mut fragment = Stage::new(fragment);
-    changes.switched.map_or(Some(()), |(sampler, choices)| fragment.switch(sampler, choices))?;
+    changes
+        .switched
+        .map_or(Some(()), |(sampler, choices)| fragment.switch(sampler, choices, changes, best))?;
     Some([
         Stage::new(vertex).finish(changes, &interface, &format!("{PREFIX}draw"), &pass),
         fragment.finish(changes, &received, &format!("{PREFIX}index"), ""),
@@ -60,37 +65,62 @@ pub fn rewrite([vertex, fragment]: &[Shader; 2], changes: &Changes) -> Option<[S
 struct Stage<'a> {
     shader: &'a Shader,
     edits: Vec<(Range<usize>, String)>,
-    /// How the new `main` calls the old one.
-    call: String,
+    /// Functions that go after the original's text.
+    added: String,
 }
 
 impl<'a> Stage<'a> {
     fn new(shader: &'a Shader) -> Self {
         let edits = shader.mains.iter().map(|span| (span.clone(), format!("{PREFIX}main"))).collect();
-        Self { shader, edits, call: format!("{PREFIX}main();") }
+        Self { shader, edits, added: String::new() }
     }
 
-    /// Gives every function the sampler as a parameter, which hides the uniform of that name. The new `main` then
-    /// calls the old one with one sampler or another, so every kind of lookup is switched, whatever spells it.
-    /// The choice is the same across a primitive, so derivatives are as they were.
-    fn switch(&mut self, sampler: &str, choices: usize) -> Option<()> {
-        let declaring = self.shader.declarations.iter().filter(|declaration| declaration.declares(sampler));
-        for declaration in declaring {
-            let samplers =
-                (0..choices).map(|choice| format!("uniform {} {};", declaration.kind, sampler_name(choice)));
-            // The macro carries the precision of whichever declaration is compiled.
-            let added =
-                format!("{}\n#define {PREFIX}sampler {}\n", samplers.collect::<String>(), declaration.kind);
-            self.edits.push((declaration.span.start..declaration.span.start, added));
+    /// Sends each lookup through a function that picks a sampler. The choice is the same across a primitive, so
+    /// derivatives are as they were.
+    ///
+    /// The branches meet at the `best` precision, and only then does the result take the sampler's own. Mesa rounds a
+    /// medium-precision value where branches meet, and leaves it alone elsewhere, so any other way changes pixels.
+    fn switch(&mut self, sampler: &str, choices: usize, changes: &Changes, best: &str) -> Option<()> {
+        let Lookups { mut found, functions, precision } =
+            self.shader.lookups(sampler, changes.only_sampler)?;
+        let precision = if changes.es { &precision } else { "" };
+        self.edits.extend(
+            found.iter().map(|lookup| (lookup.span.clone(), format!("{PREFIX}via_{}(", lookup.spelling))),
+        );
+        found.sort_by_key(|lookup| lookup.spelling);
+        found.dedup_by_key(|lookup| lookup.spelling);
+        let mut prototypes = String::new();
+        (0..choices).for_each(|choice| {
+            _ = writeln!(self.added, "uniform {precision} sampler2D {};", sampler_name(choice))
+        });
+        for lookup in found {
+            let (result, result_precision) =
+                if lookup.built_in == "textureSize" { ("ivec2", best) } else { ("vec4", precision) };
+            for kinds in overloads(lookup.built_in)? {
+                let list = |item: &dyn Fn(usize) -> String| {
+                    (0..kinds.len()).map(item).collect::<Vec<_>>().join(", ")
+                };
+                let parameters = list(&|at| format!("{best} {} {PREFIX}{at}", kinds[at]));
+                let head =
+                    format!("{result_precision} {result} {PREFIX}via_{}({parameters})", lookup.spelling);
+                let arguments = list(&|at| format!("{PREFIX}{at}"));
+                let read = |choice| {
+                    format!("{PREFIX}result = {}({}, {arguments});", lookup.spelling, sampler_name(choice))
+                };
+                let branches: String = (1..choices)
+                    .map(|next| format!("if ({PREFIX}index.y < {next}.0) {} else ", read(next - 1)))
+                    .collect();
+                _ = writeln!(prototypes, "{head};");
+                _ = writeln!(
+                    self.added,
+                    "{head} {{ {best} {result} {PREFIX}result; {branches} {} return {PREFIX}result; }}",
+                    read(choices - 1)
+                );
+            }
         }
-        for list in self.shader.lists_that_reach(sampler)? {
-            let added = if list.declares { format!("{PREFIX}sampler {sampler}") } else { sampler.to_owned() };
-            self.edits.push((list.start.clone(), if list.is_empty { added } else { added + "," }));
-        }
-        let call = |choice| format!("{PREFIX}main({});", sampler_name(choice));
-        let branches =
-            (1..choices).map(|next| format!("if ({PREFIX}index.y < {next}.0) {} else ", call(next - 1)));
-        self.call = branches.collect::<String>() + &call(choices - 1);
+        // Before whichever function is compiled first. GLSL ES 1.00 allows a prototype only once.
+        let once = format!("\n#ifndef {PREFIX}declared\n#define {PREFIX}declared\n{prototypes}#endif\n");
+        self.edits.extend(functions.into_iter().map(|start| (start..start, once.clone())));
         Some(())
     }
 
@@ -122,10 +152,14 @@ impl<'a> Stage<'a> {
         for (span, replacement) in self.edits.into_iter().rev() {
             text.replace_range(span, &replacement);
         }
-        _ = write!(text, "\n{interface}\nvoid main() {{\nint {PREFIX}at = int({index}.x);\n{pass}\n");
+        _ = write!(
+            text,
+            "\n{interface}\n{}\nvoid main() {{\nint {PREFIX}at = int({index}.x);\n{pass}\n",
+            self.added
+        );
         for (at, name) in changes.moved.iter().enumerate() {
             _ = write!(text, "#ifdef {PREFIX}has{at}\n{name} = {}[{PREFIX}at];\n#endif\n", array_name(at));
         }
-        text + &self.call + "\n}\n"
+        text + PREFIX + "main();\n}\n"
     }
 }

@@ -117,21 +117,30 @@ pub fn thunks(commands: &[Command]) -> String {
         let Command { name, result, .. } = command;
         let parameters = command.list(|at, ty| format!("a{at}:{ty}"));
         let words = format!("Args(&[{}])", command.list(|at, _| format!("a{at}.to_word()")));
-        let route = if command.hot { "route_slowly" } else { "route" };
-        let routed = format!("Word::from_word({route}(Command::{name},{words}))");
-        let body = if command.hot {
-            // The words are packed again for the slow route, so that the quick one keeps them in registers.
+        let arguments = command.list(|at, _| format!("a{at}"));
+        let define = |attribute: &str, prefix: &str, body: String| {
             format!(
-                "match quick(Command::{name},const{{{}}},{words}){{\
-                 Route::Forward(entry)=>entry.cast::<{}>()({}),Route::Withheld=>Word::from_word(0),Route::Slow=>{routed}}}",
+                "{attribute} unsafe extern \"system\" fn {prefix}{name}({parameters})->{result}{{unsafe{{{body}}}}}\n"
+            )
+        };
+        let routed = |route: &str| format!("Word::from_word({route}(Command::{name},{words}))");
+        if !command.hot {
+            return define("", "gl", routed("route"));
+        }
+        // Each step ends in a jump to the driver or to the next, so a call pays only for the steps that it needs.
+        let step = |effort: &str, next: &str| {
+            format!(
+                "match quick(Command::{name},const{{{}}},{words},Effort::{effort}){{\
+                 Route::Forward(entry)=>entry.cast::<{}>()({arguments}),Route::Withheld=>Word::from_word(0),\
+                 Route::Slow=>{next}{name}({arguments})}}",
                 qualified(command.effect),
                 command.function_type(),
-                command.list(|at, _| format!("a{at}")),
             )
-        } else {
-            routed
         };
-        format!("unsafe extern \"system\" fn gl{name}({parameters})->{result}{{unsafe{{{body}}}}}")
+        let slow = define("#[inline(never)]", "slow", routed("route_slowly"));
+        define("", "gl", step("Observing", "full"))
+            + &define("#[inline(never)]", "full", step("SingleValues", "slow"))
+            + &slow
     });
     let table = join(commands, ",", |command| format!("Thunk(gl{} as Pointer)", command.name));
     format!("{functions}\npub static THUNKS:[Thunk;COMMAND_COUNT]=[{table}];")

@@ -86,7 +86,11 @@ impl Sprites {
                 gl.enable(glow::BLEND);
                 gl.blend_func(
                     glow::SRC_ALPHA,
-                    if at / (SPRITES / 4) % 2 == 0 { glow::ONE_MINUS_SRC_ALPHA } else { glow::ONE },
+                    if (at / (SPRITES / 4)).is_multiple_of(2) {
+                        glow::ONE_MINUS_SRC_ALPHA
+                    } else {
+                        glow::ONE
+                    },
                 );
                 gl.active_texture(glow::TEXTURE0);
                 gl.bind_texture(glow::TEXTURE_2D, Some(self.textures[texture]));

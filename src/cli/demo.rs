@@ -13,7 +13,8 @@ use super::table::{Table, figure};
 use super::{check_writable, print, screenshot};
 use crate::demo::{Garden, MAX_SPRITES, Rung, Scene};
 use crate::overlay::{Comparison, Distribution, Setup, Side, change};
-use crate::{Counts, CsvFile, Input, Optimize, Overlay, Profiler};
+use crate::pipeline::Counter;
+use crate::{CsvFile, Input, Optimize, Overlay, Profiler};
 
 /// What a run without a window does unless told otherwise.
 const HEADLESS_FRAMES: u64 = 600;
@@ -186,8 +187,7 @@ impl Demo {
             let change = change(before, after).map_or("-".into(), |percent| format!("{percent:+.0}%"));
             table.row([name.into(), figure(before, decimals), figure(after, decimals), change]);
         };
-        let counters: [(&str, fn(&Counts) -> u64); 2] =
-            [("draws sent", |sent| sent.draws), ("calls sent", |sent| sent.calls)];
+        let counters: [Counter; 2] = [("draws sent", |sent| sent.draws), ("calls sent", |sent| sent.calls)];
         for (name, count) in counters {
             row(name, 0, [before, after].map(|side| Some(count(&side.latest.sent) as f64)));
         }

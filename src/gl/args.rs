@@ -38,7 +38,14 @@ words! {
     f32: |value| value.to_bits().into(), |word| f32::from_bits(word as u32);
     f64: |value| value.to_bits(), |word| f64::from_bits(word);
     Pointer: |value| value as usize as u64, |word| word as usize as Pointer;
-    (): |_| 0, |_| ();
+}
+
+impl Word for () {
+    fn to_word(self) -> u64 {
+        0
+    }
+
+    fn from_word(_: u64) {}
 }
 
 pub trait AsPointer: Copy {

@@ -101,18 +101,14 @@ impl fmt::Debug for Command {
 
 /// A count per command that can be read and cleared without visiting the thousands that were not called.
 pub struct CallCounts {
-    counts: Box<[u64; COMMAND_COUNT]>,
-    called: Box<[Command; COMMAND_COUNT]>,
+    counts: [u64; COMMAND_COUNT],
+    called: [Command; COMMAND_COUNT],
     distinct: usize,
 }
 
 impl Default for CallCounts {
     fn default() -> Self {
-        Self {
-            counts: Box::new([0; COMMAND_COUNT]),
-            called: Box::new([Command(0); COMMAND_COUNT]),
-            distinct: 0,
-        }
+        Self { counts: [0; COMMAND_COUNT], called: [Command(0); COMMAND_COUNT], distinct: 0 }
     }
 }
 
@@ -122,7 +118,8 @@ impl CallCounts {
         let count = &mut self.counts[command.index()];
         if *count == 0 {
             std::hint::cold_path();
-            self.called[self.distinct] = command;
+            // There is always room. Not saying so with a panic keeps the callers free of stack frames.
+            self.called[self.distinct.min(COMMAND_COUNT - 1)] = command;
             self.distinct += 1;
         }
         *count += 1;

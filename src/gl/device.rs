@@ -19,20 +19,16 @@ pub enum Api {
 /// Ten times the major version, plus the minor one.
 pub type Version = u8;
 
-/// The desktop and ES versions from which something is valid.
+/// The version from which something is valid: a byte for each [`Api`], in one word so that it stays in a register.
 #[derive(Clone, Copy)]
-pub struct Since {
-    desktop: Version,
-    es: Version,
-    deprecated: bool,
-}
+pub struct Since(u32);
 
 impl Since {
     pub const ALWAYS: Self = Self::both(20, 20);
-    pub const DEPRECATED: Self = Self { deprecated: true, ..Self::desktop(20) };
+    pub const DEPRECATED: Self = Self(u32::from_le_bytes([Version::MAX, Version::MAX, 20, 0]));
 
     pub const fn both(desktop: Version, es: Version) -> Self {
-        Self { desktop, es, deprecated: false }
+        Self(u32::from_le_bytes([es, desktop, desktop, 0]))
     }
 
     pub const fn desktop(desktop: Version) -> Self {
@@ -139,11 +135,7 @@ impl Device {
 
     #[inline(always)]
     pub fn is(&self, since: Since) -> bool {
-        match self.api {
-            Api::Es => self.version >= since.es,
-            Api::Core => self.version >= since.desktop && !since.deprecated,
-            Api::Compatibility => self.version >= since.desktop,
-        }
+        self.version >= (since.0 >> (self.api as u32 * 8)) as Version
     }
 
     /// Whether the context's version or one of its extensions has this very command.

@@ -1,5 +1,7 @@
 //! The vocabulary of `rules.txt`: how a command is counted, and what it does to GL's state.
 
+use super::Args;
+
 /// The counter that a command adds to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Category {
@@ -175,6 +177,14 @@ impl UniformSetter {
 
     pub const fn by_pointer(self) -> Self {
         Self { by_pointer: true, ..self }
+    }
+
+    /// Whether a call gives one value, untransposed.
+    #[inline(always)]
+    pub fn is_one_plain_value(self, args: Args) -> bool {
+        let count_at = usize::from(self.named) + 1;
+        !self.by_pointer
+            || args.int(count_at) == 1 && (self.shape.columns == 1 || args.get::<u8>(count_at + 1) == 0)
     }
 
     pub const fn named(self) -> Self {

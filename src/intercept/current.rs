@@ -9,16 +9,15 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
+use super::thread::{Thread, thread_id};
 use crate::gl::{Args, Command, Effect, Entries};
 use crate::lock;
-use crate::pipeline::{Exchange, Pipeline, Route};
-use crate::state::{Mailbox, Membership, Notice, ShareGroup};
+use crate::pipeline::{Effort, Exchange, Pipeline, Route};
+use crate::state::{Bell, Mailbox, Membership, Notice, ShareGroup};
 
 /// Serves calls from a thread on which no context is known to be current.
 pub static LATEST_ENTRIES: Entries = Entries::new();
 static CONTEXTS: Mutex<Vec<Weak<Mailbox>>> = Mutex::new(Vec::new());
-/// Identifies no thread.
-static CLOSED_GATE: AtomicUsize = AtomicUsize::new(0);
 
 pub struct Context {
     pipeline: UnsafeCell<Pipeline>,
@@ -35,43 +34,27 @@ pub struct Context {
 // SAFETY: only the owning thread touches the pipeline, and everything else is atomic or locked.
 unsafe impl Sync for Context {}
 
-/// Has no destructor, so that reading it needs no check.
-struct Thread {
-    context: Cell<*const Context>,
-    /// The context's gate, or the closed one while the quick route may not be taken.
-    gate: Cell<*const AtomicUsize>,
-    busy: Cell<bool>,
-    has_nested: Cell<bool>,
-}
-
 /// Keeps the thread's context alive.
 struct Keeper(Cell<Option<Arc<Context>>>);
 
-thread_local! {
-    static THREAD: Thread = const {
-        Thread { context: Cell::new(ptr::null()), gate: Cell::new(&CLOSED_GATE), busy: Cell::new(false), has_nested: Cell::new(false) }
-    };
-    static KEEPER: Keeper = const { Keeper(Cell::new(None)) };
+thread_local!(static KEEPER: Keeper = const { Keeper(Cell::new(None)) });
+
+impl Keeper {
+    fn leave(&self) {
+        let thread = Thread::current();
+        thread.context.set(ptr::null());
+        thread.open.set(ptr::null_mut());
+        if let Some(context) = self.0.take() {
+            lock(&context.share.mailbox.bell).take_if(|bell| ptr::eq(bell.0, &thread.ringing));
+            _ = context.owner.compare_exchange(thread_id(), 0, Ordering::AcqRel, Ordering::Relaxed);
+        }
+        Thread::stop_being_primary();
+    }
 }
 
 impl Drop for Keeper {
     fn drop(&mut self) {
-        THREAD.with(|thread| thread.leave(self.0.take()));
-    }
-}
-
-impl Thread {
-    #[inline(always)]
-    fn id(&self) -> usize {
-        ptr::from_ref(self) as usize
-    }
-
-    fn leave(&self, context: Option<Arc<Context>>) {
-        self.context.set(ptr::null());
-        self.gate.set(&CLOSED_GATE);
-        if let Some(context) = context {
-            _ = context.owner.compare_exchange(self.id(), 0, Ordering::AcqRel, Ordering::Relaxed);
-        }
+        self.leave();
     }
 }
 
@@ -94,23 +77,31 @@ impl Context {
 
     /// Sends this thread's calls here. Gives `false` from inside a debug callback or a thread's destructors.
     pub fn make_current(self: &Arc<Self>) -> bool {
-        THREAD.with(|thread| {
-            let is_current = thread.context.get() == Arc::as_ptr(self)
-                && self.owner.load(Ordering::Acquire) == thread.id();
-            let claim = |keeper: &Keeper| {
-                thread.leave(keeper.0.replace(Some(self.clone())));
-                thread.context.set(Arc::as_ptr(self));
-                self.owner.swap(thread.id(), Ordering::AcqRel);
-                self.share.mailbox.close_gate();
-            };
-            !thread.busy.get() && (is_current || KEEPER.try_with(claim).is_ok())
-        })
+        let is_current = Thread::current().context.get() == Arc::as_ptr(self) && self.is_owned();
+        let claim = |keeper: &Keeper| {
+            keeper.leave();
+            keeper.0.set(Some(self.clone()));
+            Thread::try_to_become_primary();
+            let thread = Thread::current();
+            thread.context.set(Arc::as_ptr(self));
+            self.owner.swap(thread_id(), Ordering::AcqRel);
+            // The last owner must find out that it no longer is.
+            self.share.mailbox.ring();
+            *lock(&self.share.mailbox.bell) = Some(Bell(&thread.ringing));
+            self.share.mailbox.ring();
+        };
+        !Thread::current().busy.get() && (is_current || KEEPER.try_with(claim).is_ok())
+    }
+
+    #[inline(always)]
+    fn is_owned(&self) -> bool {
+        self.owner.load(Ordering::Acquire) == thread_id()
     }
 
     /// Makes this context the thread's own and works on its pipeline.
     pub fn enter(self: &Arc<Self>, work: impl FnOnce(&mut Pipeline)) {
         if self.make_current() {
-            THREAD.with(|thread| self.guarded(thread, work));
+            self.guarded(Thread::current(), work);
         }
     }
 
@@ -121,14 +112,14 @@ impl Context {
             return None;
         }
         thread.busy.set(true);
-        thread.gate.set(&CLOSED_GATE);
+        thread.open.set(ptr::null_mut());
         // SAFETY: this thread is the owner, and `busy` keeps it from coming in twice.
         let pipeline = unsafe { &mut *self.pipeline.get() };
         let result = catch_unwind(AssertUnwindSafe(|| work(pipeline))).ok();
         if result.is_none() {
             self.give_up(pipeline);
         } else if !pipeline.is_suspended() {
-            thread.gate.set(&self.share.mailbox.gate);
+            thread.open.set(pipeline);
         }
         if thread.has_nested.replace(false) {
             lock(&self.nested).drain(..).for_each(|command| pipeline.count_nested(command));
@@ -151,16 +142,14 @@ impl Context {
 /// # Safety
 /// `args` must be those of a call to `command`, whose effect is `effect`.
 #[inline(always)]
-pub unsafe fn quick(command: Command, effect: Effect, args: Args) -> Route {
-    let thread = THREAD.with(ptr::from_ref);
-    // SAFETY: the thread-local outlives this call, and its keeper holds the context and the gate. A gate that
-    // has this thread's id shows that the thread is the owner and is not busy.
+pub unsafe fn quick(command: Command, effect: Effect, args: Args, effort: Effort) -> Route {
+    // SAFETY: passed on to the caller. The quick route never calls GL.
     unsafe {
-        let thread = &*thread;
-        if (*thread.gate.get()).load(Ordering::Relaxed) != thread.id() {
-            return Route::Slow;
-        }
-        (*(*thread.context.get()).pipeline.get()).quick(command, effect, args)
+        let thread = if effort == Effort::Observing { Thread::primary() } else { Some(Thread::current()) };
+        let Some(pipeline) = thread.and_then(|thread| thread.open_pipeline()) else {
+            return Route::declined();
+        };
+        pipeline.quick(command, effect, args, effort)
     }
 }
 
@@ -172,7 +161,10 @@ pub unsafe fn quick(command: Command, effect: Effect, args: Args) -> Route {
 pub unsafe fn route(command: Command, args: Args) -> u64 {
     // SAFETY: passed on to the caller.
     unsafe {
-        match quick(command, command.effect(), args) {
+        match Thread::current()
+            .open_pipeline()
+            .map_or(Route::Slow, |pipeline| pipeline.quick_in_full(command, command.effect(), args))
+        {
             Route::Forward(entry) => entry.invoke(command, args),
             Route::Withheld => 0,
             Route::Slow => route_slowly(command, args),
@@ -186,14 +178,10 @@ pub unsafe fn route(command: Command, args: Args) -> u64 {
 /// As for [`route`].
 #[inline(never)]
 pub unsafe fn route_slowly(command: Command, args: Args) -> u64 {
-    // SAFETY: the thread-local outlives this call, its keeper holds the context, and the caller vouches for the call.
+    // SAFETY: the thread's keeper holds the context, and the caller vouches for the call.
     unsafe {
-        let thread = &*THREAD.with(ptr::from_ref);
-        let owned = thread
-            .context
-            .get()
-            .as_ref()
-            .filter(|context| context.owner.load(Ordering::Acquire) == thread.id());
+        let thread = Thread::current();
+        let owned = thread.context.get().as_ref().filter(|context| context.is_owned());
         let Some(context) = owned else { return forward_stray(command, args) };
         let Some(entry) = context.entries.get(command) else { return forward_stray(command, args) };
         if thread.busy.get() {
@@ -204,15 +192,13 @@ pub unsafe fn route_slowly(command: Command, args: Args) -> u64 {
             }
             return entry.invoke(command, args);
         }
-        let gate = &context.share.mailbox.gate;
         let routed = context.guarded(thread, |pipeline| {
             pipeline.forwarded = None;
-            if gate.load(Ordering::Relaxed) != thread.id() {
-                // Opened first, so that whatever is posted meanwhile closes it again.
-                gate.store(thread.id(), Ordering::SeqCst);
+            // Silenced first, so that whatever is posted meanwhile rings it again.
+            if thread.ringing.load(Ordering::Relaxed) && thread.ringing.swap(false, Ordering::SeqCst) {
                 pipeline.attend();
                 if !pipeline.is_probed() {
-                    context.share.mailbox.close_gate();
+                    context.share.mailbox.ring();
                 }
             }
             pipeline.call(command, entry, args)

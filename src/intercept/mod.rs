@@ -2,6 +2,7 @@
 
 mod current;
 mod profiler;
+mod thread;
 
 pub use profiler::Profiler;
 
@@ -16,7 +17,7 @@ pub fn thunk(command: Command) -> Pointer {
 mod generated {
     use super::current::{quick, route, route_slowly};
     use crate::gl::*;
-    use crate::pipeline::Route;
+    use crate::pipeline::{Effort, Route};
 
     pub struct Thunk(pub Pointer);
 

@@ -37,7 +37,7 @@ impl Drop for Handle {
     fn drop(&mut self) {
         // With nobody left to end frames, a held draw could miss its swap.
         *lock(&self.context.exchange.controls) = Controls { retired: true, ..Controls::default() };
-        self.context.share.mailbox.close_gate();
+        self.context.share.mailbox.ring();
         lock(&self.context.exchange.history).close();
     }
 }
@@ -79,7 +79,7 @@ impl Profiler {
             if !std::mem::replace(&mut attached, true) {
                 context.entries.load_own(&mut loader);
                 context.enter(Pipeline::rewrap);
-                context.share.mailbox.close_gate();
+                context.share.mailbox.ring();
             }
             profiler.intercept(name, loader(name))
         }
@@ -144,7 +144,7 @@ impl Profiler {
 
     fn control(&self, change: impl FnOnce(&mut Controls)) {
         change(&mut lock(&self.context().exchange.controls));
-        self.context().share.mailbox.close_gate();
+        self.context().share.mailbox.ring();
     }
 
     /// Switches optimisations: from this frame if it has not drawn yet, or else from the next.

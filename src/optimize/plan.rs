@@ -102,13 +102,11 @@ impl Plan {
             }
         };
         let has_blocks = device.is(Since::both(31, 30)) || device.has("ARB_uniform_buffer_object");
+        // SAFETY: the program is linked, and the name exists.
+        let blocks =
+            has_blocks.then(|| unsafe { program_value(driver, program.name, ACTIVE_UNIFORM_BLOCKS) });
         Some(Self {
-            // SAFETY: the program is linked, and the name exists.
-            blocks: if has_blocks {
-                unsafe { program_value(driver, program.name, ACTIVE_UNIFORM_BLOCKS) }
-            } else {
-                0
-            },
+            blocks: blocks.unwrap_or(0),
             roles: (0..program.elements.len()).map(role).collect(),
             switchable: samplers
                 .iter()

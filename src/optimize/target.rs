@@ -88,10 +88,10 @@ fn check(link: &mut Link, framebuffer: u32) -> Checked {
                 gl.GetFramebufferAttachmentParameteriv(FRAMEBUFFER, attachment, name, to)
             })
         };
-        let textures = attachments.filter_map(|attachment| {
-            (ask(attachment, FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE) == TEXTURE)
-                .then(|| ask(attachment, FRAMEBUFFER_ATTACHMENT_OBJECT_NAME))
-        });
+        let is_texture = |&attachment: &u32| ask(attachment, FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE) == TEXTURE;
+        let textures: Vec<u32> = attachments.filter(is_texture).collect();
+        let textures =
+            textures.into_iter().map(|attachment| ask(attachment, FRAMEBUFFER_ATTACHMENT_OBJECT_NAME));
         Checked { framebuffer, complete, textures: textures.collect() }
     }
 }

@@ -89,8 +89,11 @@ impl Panel {
         live.optimize.textures ^= pressed(Key::T);
         self.choose(live);
         self.comparison.alternating ^= pressed(Key::A);
-        let actions: [(Key, fn(&mut Self)); 3] =
-            [(Key::S, Self::switch_sides), (Key::R, Self::reset), (Key::E, Self::toggle_export)];
+        let actions = [
+            (Key::S, Self::switch_sides as fn(&mut Self)),
+            (Key::R, Self::reset),
+            (Key::E, Self::toggle_export),
+        ];
         actions.into_iter().filter(|&(key, _)| pressed(key)).for_each(|(_, action)| action(self));
     }
 

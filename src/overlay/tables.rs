@@ -5,7 +5,8 @@ use egui::{Grid, RichText, Ui};
 use super::comparison::Side;
 use super::distribution::{Distribution, change};
 use super::plots::color;
-use crate::{Counts, FrameDetail, FrameStats};
+use crate::pipeline::Counter;
+use crate::{FrameDetail, FrameStats};
 
 const NOTHING: &str = "–";
 
@@ -77,8 +78,6 @@ fn asked_and_sent<'a>(ui: &mut Ui, name: &str, rows: impl IntoIterator<Item = (&
         }
     });
 }
-
-type Counter = (&'static str, fn(&Counts) -> u64);
 
 const MAIN_COUNTERS: &[Counter] = &[
     ("Draws", |counts| counts.draws),

@@ -20,7 +20,7 @@ pub struct Frame {
 }
 
 impl Pipeline {
-    /// Catches up on whatever closed the gate: a new frame, new settings, or another context's notices.
+    /// Catches up on whatever rang the bell: a new frame, new settings, or another context's notices.
     ///
     /// # Safety
     /// The context must be current, if any is.
@@ -223,7 +223,7 @@ impl Pipeline {
         // The window may be resized, and contexts that the proxy does not know of may edit shared objects.
         self.state.expect_viewport();
         self.state.expect_rebinds();
-        self.state.share.mailbox.close_gate();
+        self.state.share.mailbox.ring();
     }
 
     fn record(&mut self, stats: FrameStats, now: Instant) {

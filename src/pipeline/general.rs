@@ -27,7 +27,7 @@ impl Pipeline {
             self.send_held();
             self.make_way(command, effect, args);
             self.state.learn_selectors(&mut self.driver, effect, args);
-            match self.quick(command, effect, args) {
+            match self.quick_in_full(command, effect, args) {
                 Route::Withheld => 0,
                 Route::Forward(_) => self.forward(command, entry, args),
                 Route::Slow => {
@@ -130,9 +130,9 @@ impl Pipeline {
                     self.count(command, args);
                     self.follow_buffer(op, Some(name), args, true);
                 }
-                // The first call of each command comes this way, as does one that closed the gate.
+                // The first call of each command comes this way, as does one that finds the bell ringing.
                 Effect::Set(_) | Effect::Uniform(_) | Effect::TexParameter | Effect::Lookup => {
-                    match self.quick(command, effect, args) {
+                    match self.quick_in_full(command, effect, args) {
                         Route::Withheld => return Some(0),
                         Route::Forward(_) => {}
                         Route::Slow => return None,

@@ -15,7 +15,9 @@ mod timer;
 use std::sync::{Arc, Mutex};
 
 pub use history::{FrameSink, History};
-pub use quick::Route;
+pub use quick::{Effort, Route};
+#[cfg(feature = "panel")]
+pub use stats::Counter;
 pub use stats::{Counts, DeviceInfo, FrameDetail, FrameStats, FunctionCount};
 
 use crate::gl::{COMMAND_COUNT, Device, Driver, Entries, Entry};
@@ -64,7 +66,7 @@ pub struct Pipeline {
     batcher: Batcher,
     tally: tally::Tally,
     /// The entry of each command that has been called, is offered by the context and suits the quick route.
-    quick_entries: Box<[Option<Entry>; COMMAND_COUNT]>,
+    quick_entries: [Option<Entry>; COMMAND_COUNT],
     /// Whether the context offers each command, once that has been looked up.
     offered: Box<[Option<bool>; COMMAND_COUNT]>,
     optimize: Optimize,
@@ -87,7 +89,7 @@ impl Pipeline {
             deferred: Deferred::default(),
             batcher: Batcher::default(),
             tally: tally::Tally::default(),
-            quick_entries: Box::new([None; COMMAND_COUNT]),
+            quick_entries: [None; COMMAND_COUNT],
             offered: Box::new([None; COMMAND_COUNT]),
             optimize: Optimize::OFF,
             phase: Phase::Unprobed,

@@ -48,6 +48,20 @@ pub struct Counts {
     pub redundant_calls: u64,
 }
 
+/// A name for one of the counts, and how to read it.
+#[cfg(feature = "panel")]
+pub type Counter = (&'static str, fn(&Counts) -> u64);
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        macro_rules! add {
+            ($($field:ident)*) => { *self = Self { $($field: self.$field.saturating_add(other.$field)),* } };
+        }
+        add!(calls draws primitives unsized_draws clears texture_binds buffer_binds program_binds other_binds
+            uniform_uploads state_changes uploads upload_bytes syncs queries redundant_calls);
+    }
+}
+
 impl Counts {
     pub(crate) fn add(&mut self, category: Category, calls: u64) {
         self.calls += calls;

@@ -60,13 +60,11 @@ impl GpuTimer {
             [Command::QueryCounter, Command::GetInteger64v].iter().all(|&command| driver.can_call(command));
         let usable =
             offered && (has_clock || !by_timestamp) && needed.iter().all(|&command| driver.can_call(command));
+        // SAFETY: the target exists, and the name has one value.
+        let mut bits =
+            || unsafe { driver.read(|gl, to| gl.GetQueryiv(TIME_ELAPSED, QUERY_COUNTER_BITS, to)) };
         Self {
-            // SAFETY: the target exists, and the name has one value.
-            bits: if usable {
-                driver.read(|gl, to| unsafe { gl.GetQueryiv(TIME_ELAPSED, QUERY_COUNTER_BITS, to) })
-            } else {
-                0
-            },
+            bits: if usable { bits() } else { 0 },
             by_timestamp,
             has_disjoint_flag: es,
             has_query_buffers: device.is(Since::desktop(44)) || device.has("ARB_query_buffer_object"),

@@ -100,10 +100,9 @@ impl SpriteBatch {
         let runs = batch.runs[batch.runs.partition_point(|run| run.sprites.end <= start)..].iter();
         let cut =
             runs.map(|run| Run { sprites: run.sprites.start.max(start)..run.sprites.end.min(end), ..*run });
-        let mut at = self.static_runs.partition_point(|earlier| earlier.layer <= layer);
-        for run in cut.take_while(|run| !run.sprites.is_empty()) {
+        let above = self.static_runs.partition_point(|earlier| earlier.layer <= layer);
+        for (at, run) in (above..).zip(cut.take_while(|run| !run.sprites.is_empty())) {
             self.static_runs.insert(at, StaticRun { layer, buffer: batch.buffer, run });
-            at += 1;
         }
     }
 

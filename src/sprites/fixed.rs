@@ -24,10 +24,8 @@ impl StaticBatch {
         let mut runs = Vec::new();
         sprites.iter().enumerate().for_each(|(at, sprite)| extend_runs(&mut runs, sprite.material(), at));
         // SAFETY: passed on to the caller.
-        Ok(Self {
-            buffer: unsafe { static_buffer(gl, glow::ARRAY_BUFFER, bytemuck::cast_slice(&quads)) }?,
-            runs,
-        })
+        let buffer = unsafe { static_buffer(gl, glow::ARRAY_BUFFER, bytemuck::cast_slice(&quads)) }?;
+        Ok(Self { buffer, runs })
     }
 
     /// How many sprites it has.

@@ -176,7 +176,7 @@ impl Buffers {
 
     pub fn is_worth_reading_back(&self, name: u32, device: &Device) -> bool {
         // ES can only read by mapping, which immutable storage need not allow.
-        let readable = |buffer: &Buffer| !buffer.volatile && !(buffer.immutable && device.api == Api::Es);
+        let readable = |buffer: &Buffer| !buffer.volatile && (!buffer.immutable || device.api != Api::Es);
         let wanted = |buffer: &Buffer| buffer.exists && !buffer.copied && buffer.readbacks < MAX_READBACKS;
         Self::can_read_back(device)
             && self.by_name.get(&name).is_some_and(|buffer| readable(buffer) && wanted(buffer))

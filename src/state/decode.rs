@@ -58,8 +58,9 @@ fn stencil(front: Slot, face: u32, value: Value, proved: bool) -> Option<Setting
 
 impl State {
     /// `None` means that the call writes no slot, or that a binding which picks the slot is unknown.
+    /// Unless it `looks_up` objects in hash tables, some binds are left unproved.
     #[inline(always)]
-    pub fn decode(&self, setter: Setter, args: Args) -> Option<Setting> {
+    pub fn decode(&self, setter: Setter, args: Args, looks_up: bool) -> Option<Setting> {
         let arg = |at| args.uint(at);
         let flag = |at| u32::from(args.get::<u8>(at) != 0);
         let four = || Value::of([arg(0), arg(1), arg(2), arg(3)]);
@@ -68,7 +69,7 @@ impl State {
         let stencil_ops = |from: usize| (from..from + 3).all(|at| is_stencil_op(arg(at)));
         match setter {
             Setter::Enable | Setter::Disable => {
-                let (at, valid) = find(&CAPABILITIES, arg(0), &self.device)?;
+                let (at, valid) = Family::CAPABILITIES.find(arg(0), &self.device)?;
                 setting(Slot::CAPABILITY.plus(at), Value::one((setter == Setter::Enable).into()), valid)
             }
             Setter::BlendFunc => self.blend_func([arg(0), arg(1), arg(0), arg(1)]),
@@ -110,7 +111,7 @@ impl State {
             Setter::ClearDepthf => setting(Slot::CLEAR_DEPTH, Value(widened(0), 0), true),
             Setter::ClearStencil => setting(Slot::CLEAR_STENCIL, Value::one(arg(0)), true),
             Setter::PixelStorei => {
-                let (at, valid) = find(&PIXEL_STORES, arg(0), &self.device)?;
+                let (at, valid) = Family::PIXEL_STORES.find(arg(0), &self.device)?;
                 let is_alignment = matches!(arg(0), PACK_ALIGNMENT | UNPACK_ALIGNMENT);
                 let in_range = if is_alignment { matches!(arg(1), 1 | 2 | 4 | 8) } else { args.int(1) >= 0 };
                 setting(Slot::PIXEL_STORE.plus(at), Value::one(arg(1)), valid && in_range)
@@ -121,16 +122,18 @@ impl State {
             }
             Setter::BindTexture => {
                 let (slot, target, valid) = self.texture_slot(arg(0))?;
-                self.bind(slot, arg(1), valid, |name| self.textures.get(&name) == Some(&target))
+                self.bind(slot, arg(1), valid, |name| self.textures.get(name, looks_up) == Some(target))
             }
             Setter::BindSampler if arg(0) < TRACKED_UNITS => {
                 let valid = arg(0) < self.device.texture_units;
-                self.bind(Slot::SAMPLER.plus(arg(0)), arg(1), valid, |name| self.samplers.contains(&name))
+                self.bind(Slot::SAMPLER.plus(arg(0)), arg(1), valid, |name| {
+                    looks_up && self.samplers.contains(&name)
+                })
             }
             Setter::BindSampler => None,
             Setter::BindBuffer => {
                 let (slot, valid) = self.buffer_slot(arg(0))?;
-                self.bind(slot, arg(1), valid, |name| self.buffers.can_bind(name, arg(0)))
+                self.bind(slot, arg(1), valid, |name| looks_up && self.buffers.can_bind(name, arg(0)))
             }
             Setter::BindBufferBase => self.bind_indexed_buffer(args, Some((0, u64::MAX))),
             Setter::BindBufferRange => {
@@ -161,9 +164,9 @@ impl State {
                 })
             }
             Setter::BindVertexArray => self.bind_with_index(Slot::VERTEX_ARRAY, arg(0), |name| {
-                self.vertex_arrays.get(&name).map(|&array| Value::indexed(name, array.0))
+                looks_up.then(|| self.vertex_arrays.get(&name))?.map(|&array| Value::indexed(name, array.0))
             }),
-            Setter::UseProgram => self.use_program(arg(0)),
+            Setter::UseProgram => self.use_program(arg(0), looks_up),
             Setter::EnableVertexAttribArray | Setter::DisableVertexAttribArray => {
                 let (array, valid) = self.attribute(arg(0))?;
                 setting(
@@ -244,13 +247,13 @@ impl State {
     }
 
     #[inline(always)]
-    fn use_program(&self, name: u32) -> Option<Setting> {
+    fn use_program(&self, name: u32, looks_up: bool) -> Option<Setting> {
         // While primitives are captured, even a repeat is an error.
         if self.modes.capturing_primitives() {
             return setting(Slot::PROGRAM, Value::one(name), false);
         }
         self.bind_with_index(Slot::PROGRAM, name, |name| {
-            self.programs.find(name).map(|id| ProgramId::binding(id, name))
+            looks_up.then(|| self.programs.find(name))?.map(|id| ProgramId::binding(id, name))
         })
     }
 
@@ -258,7 +261,7 @@ impl State {
     #[inline(always)]
     pub(super) fn texture_slot(&self, target: u32) -> Option<(Slot, u32, bool)> {
         let unit = self[Slot::ACTIVE_TEXTURE].known()?.first();
-        let (at, valid) = find(&TEXTURE_TARGETS, target, &self.device)?;
+        let (at, valid) = Family::TEXTURE_TARGETS.find(target, &self.device)?;
         // Compatibility contexts can select units that have coordinates but no image.
         (unit < TRACKED_UNITS).then_some((
             Slot::texture(unit, at),
@@ -274,7 +277,9 @@ impl State {
             let array = self.vertex_array()?;
             return Some((array.elements(), self.is_editable(array)));
         }
-        find(&BUFFER_TARGETS, target, &self.device).map(|(at, valid)| (Slot::ARRAY_BUFFER.plus(at), valid))
+        Family::BUFFER_TARGETS
+            .find(target, &self.device)
+            .map(|(at, valid)| (Slot::ARRAY_BUFFER.plus(at), valid))
     }
 
     /// `range` is the offset and size, if they are valid.
@@ -327,14 +332,16 @@ impl State {
         integer: bool,
         stride: u32,
     ) -> bool {
-        let scalar_is_valid = match scalar {
-            FLOAT => !integer,
-            BYTE..=UNSIGNED_SHORT => true,
-            INT | UNSIGNED_INT => self.device.is(Since::both(20, 30)),
-            HALF_FLOAT => !integer && self.device.is(Since::both(30, 30)),
-            FIXED => !integer && self.device.is(Since::both(41, 20)),
-            _ => false,
-        };
+        // A mask, because a `match` would be a second indirect jump in every call.
+        let bit = |scalar: u32, valid: bool| u32::from(valid) << (scalar - BYTE);
+        let wide = self.device.is(Since::both(20, 30));
+        let integers = (BYTE..=UNSIGNED_INT).fold(0, |mask, scalar| mask | bit(scalar, scalar < INT || wide));
+        let others = bit(FLOAT, true)
+            | bit(HALF_FLOAT, self.device.is(Since::both(30, 30)))
+            | bit(FIXED, self.device.is(Since::both(41, 20)));
+        let accepted = if integer { integers } else { integers | others };
+        let scalar_is_valid =
+            accepted.checked_shr(scalar.wrapping_sub(BYTE)).is_some_and(|mask| mask & 1 != 0);
         scalar_is_valid && (1..=4).contains(&components) && stride <= AttributePointer::MAX_STRIDE
     }
 

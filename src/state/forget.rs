@@ -56,7 +56,8 @@ impl State {
             }
             Scope::Client => {
                 self.modes.doubt();
-                Slot::ARRAY_BUFFER..Slot(self.cells.len() as u32)
+                self.limit(self.array_slots(), Knowledge::Unknown);
+                Slot::ARRAY_BUFFER..Slot::CONTEXT_END
             }
         };
         self.limit(slots, Knowledge::Unknown);
@@ -64,7 +65,8 @@ impl State {
 
     /// After a call that is not modelled. Objects still exist, because every call that deletes one is modelled.
     pub fn forget_values(&mut self) {
-        self.limit(Slot(0)..Slot(self.cells.len() as u32), Knowledge::Unknown);
+        self.limit(Slot(0)..Slot::CONTEXT_END, Knowledge::Unknown);
+        self.limit(self.array_slots(), Knowledge::Unknown);
         self.programs.forget_all_values();
         self.texture_parameters.clear();
         self.modes.doubt();
@@ -76,7 +78,7 @@ impl State {
         self.programs.clear();
         self.share.forget_sources();
         self.buffers.doubt();
-        self.textures.clear();
+        self.textures = Default::default();
         self.samplers.clear();
         self.framebuffers.clear();
         self.renderbuffers.clear();
@@ -111,7 +113,7 @@ impl State {
         let bindings = match kind {
             _ if name == 0 => return,
             ObjectKind::Texture => {
-                self.textures.remove(&name);
+                self.textures.set(name, None);
                 self.texture_parameters.remove(&name);
                 TEXTURE_BINDINGS
             }

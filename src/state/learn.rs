@@ -204,13 +204,13 @@ impl State {
                 self.make_buffer_volatile(name);
             }
         }
-        let Some(Setting { slot, value, also, .. }) = self.decode(setter, args) else { return };
+        let Some(Setting { slot, value, also, .. }) = self.decode(setter, args, true) else { return };
         self.forget_slot(slot);
         also.into_iter().for_each(|(slot, _)| self.forget_slot(slot));
         // SAFETY: passed on to the caller.
         unsafe { self.confirm_object(driver, setter, args, slot, value.first()) };
         // Recorded as any proved call is, so that the next one like it counts as a repeat.
-        if let Some(setting) = self.decode(setter, args).filter(|setting| setting.proved) {
+        if let Some(setting) = self.decode(setter, args, true).filter(|setting| setting.proved) {
             self.store(setter, setting);
         }
     }
@@ -233,7 +233,7 @@ impl State {
                         && driver.integer(target.query) == name
                         && driver.IsTexture(name) != 0
                     {
-                        self.textures.insert(name, at);
+                        self.textures.set(name, Some(at));
                     }
                 }
                 Setter::BindBuffer | Setter::BindBufferBase | Setter::BindBufferRange => {

@@ -12,6 +12,7 @@ mod modes;
 mod program;
 mod share;
 mod slot;
+mod textures;
 mod uniforms;
 
 use std::ops::{Index, IndexMut};
@@ -23,24 +24,26 @@ pub use decode::{Setting, is_plain_blend};
 pub use introspect::{active_attributes, active_uniforms, program_value};
 pub use modes::{Mode, Modes};
 pub use program::{Attribute, Element, Program, ProgramId, Programs, Uniform};
-pub use share::{Mailbox, Membership, Notice, ProgramSource, ShareGroup};
+pub use share::{Bell, Mailbox, Membership, Notice, ProgramSource, ShareGroup};
 pub use slot::*;
-pub use uniforms::UniformWrite;
 
 use crate::gl::Device;
+use textures::TextureTargets;
 
 /// The texture parameters that are tracked, each 0 while unknown.
 type TextureParameters = [u32; 4];
 
 pub struct State {
     pub device: Device,
-    cells: Vec<Cell>,
+    /// Inline, so that a slot which is known when compiling is one load away.
+    cells: [Cell; Slot::CONTEXT_END.0 as usize],
+    /// The slots from [`Slot::CONTEXT_END`] on.
+    array_cells: Vec<Cell>,
     pub programs: Programs,
     pub buffers: Buffers,
     pub modes: Modes,
     pub share: Membership,
-    /// Textures that are known to exist, with the position of their target in [`TEXTURE_TARGETS`].
-    textures: FxHashMap<u32, u32>,
+    textures: TextureTargets,
     texture_parameters: FxHashMap<u32, TextureParameters>,
     samplers: FxHashSet<u32>,
     framebuffers: FxHashSet<u32>,
@@ -59,12 +62,13 @@ impl State {
     pub fn new(device: Device, share: Membership) -> Self {
         Self {
             device,
-            cells: vec![Cell::default(); VertexArray::DEFAULT.slots().end.0 as usize],
+            cells: [Cell::default(); Slot::CONTEXT_END.0 as usize],
+            array_cells: vec![Cell::default(); VertexArray::SLOTS as usize],
             programs: Programs::default(),
             buffers: Buffers::default(),
             modes: Modes::default(),
             share,
-            textures: FxHashMap::default(),
+            textures: TextureTargets::default(),
             texture_parameters: FxHashMap::default(),
             samplers: FxHashSet::default(),
             framebuffers: FxHashSet::default(),
@@ -91,7 +95,7 @@ impl State {
 
     /// The position in [`TEXTURE_TARGETS`] of a texture's target, if that is known.
     pub fn texture_target(&self, name: u32) -> Option<u32> {
-        self.textures.get(&name).copied()
+        self.textures.get(name, true)
     }
 
     pub fn vertex_array_binding(&self, array: VertexArray) -> Value {
@@ -101,7 +105,7 @@ impl State {
     /// Makes room for a vertex array's contents, all unknown.
     pub fn add_vertex_array_block(&mut self, name: u32) -> VertexArray {
         let array = self.free_vertex_arrays.pop().unwrap_or_else(|| {
-            self.cells.resize(self.cells.len() + VertexArray::SLOTS as usize, Cell::default());
+            self.array_cells.resize(self.array_cells.len() + VertexArray::SLOTS as usize, Cell::default());
             self.vertex_array_names.push(0);
             VertexArray(self.vertex_array_names.len() as u32 - 1)
         });
@@ -118,11 +122,20 @@ impl State {
     #[inline(always)]
     pub fn enabled_cells(&self, array: VertexArray) -> &[Cell] {
         let count = self.device.vertex_attributes.min(TRACKED_ATTRIBUTES);
-        &self.cells[array.enabled(0).0 as usize..][..count as usize]
+        &self.array_cells[(array.0 * VertexArray::SLOTS) as usize..][..count as usize]
     }
 
+    /// The slots must all be the context's, or all be vertex arrays'.
     fn cells_in(&mut self, slots: std::ops::Range<Slot>) -> &mut [Cell] {
-        &mut self.cells[slots.start.0 as usize..slots.end.0 as usize]
+        let (start, end) = (slots.start.0 as usize, slots.end.0 as usize);
+        match start.checked_sub(self.cells.len()) {
+            None => &mut self.cells[start..end],
+            Some(first) => &mut self.array_cells[first..][..end - start],
+        }
+    }
+
+    fn array_slots(&self) -> std::ops::Range<Slot> {
+        Slot::CONTEXT_END..Slot::CONTEXT_END.plus(self.array_cells.len() as u32)
     }
 }
 
@@ -131,13 +144,19 @@ impl Index<Slot> for State {
 
     #[inline(always)]
     fn index(&self, slot: Slot) -> &Cell {
-        &self.cells[slot.0 as usize]
+        match slot.0.checked_sub(Slot::CONTEXT_END.0) {
+            None => &self.cells[slot.0 as usize],
+            Some(at) => &self.array_cells[at as usize],
+        }
     }
 }
 
 impl IndexMut<Slot> for State {
     #[inline(always)]
     fn index_mut(&mut self, slot: Slot) -> &mut Cell {
-        &mut self.cells[slot.0 as usize]
+        match slot.0.checked_sub(Slot::CONTEXT_END.0) {
+            None => &mut self.cells[slot.0 as usize],
+            Some(at) => &mut self.array_cells[at as usize],
+        }
     }
 }

@@ -38,6 +38,7 @@ pub struct Uniform {
 
 /// One location: a uniform, or one element of an array.
 #[derive(Clone, Debug)]
+#[repr(align(32))]
 pub struct Element {
     pub location: i32,
     /// `None` for a type that is not modelled, such as a double or an image.
@@ -92,7 +93,12 @@ impl Program {
 
     #[inline(always)]
     pub fn element_at(&self, location: i32) -> Option<usize> {
-        self.by_location.get(location as usize).map(|&at| at as usize).filter(|&at| at < self.elements.len())
+        let at = location as usize;
+        // Most drivers number elements in order, and checking for that is one load shorter than the table.
+        if self.elements.get(at).is_some_and(|element| element.location == location) {
+            return Some(at);
+        }
+        self.by_location.get(at).map(|&at| at as usize).filter(|&at| at < self.elements.len())
     }
 
     /// The value that the driver holds for an element whose value is known.

@@ -1,6 +1,6 @@
 //! Contexts that share objects. Each keeps its own model, and tells the others what it has changed.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use rustc_hash::FxHashMap;
@@ -26,17 +26,24 @@ pub enum Notice {
     Everything,
 }
 
+/// A flag in one thread's local storage, where reading it for every call follows no pointer.
+pub struct Bell(pub *const AtomicBool);
+
+// SAFETY: the flag is atomic, and its thread takes the bell down before the flag goes.
+unsafe impl Send for Bell {}
+
 /// How anything outside a context gets its attention.
 #[derive(Default)]
 pub struct Mailbox {
-    /// While this identifies the calling thread, calls may take the quick route. Anyone may zero it.
-    pub gate: AtomicUsize,
+    /// That of the thread on which the context is current. Calls leave the quick route while it is ringing.
+    pub bell: Mutex<Option<Bell>>,
     notices: Mutex<Vec<Notice>>,
 }
 
 impl Mailbox {
-    pub fn close_gate(&self) {
-        self.gate.store(0, Ordering::SeqCst);
+    pub fn ring(&self) {
+        // SAFETY: the flag lives for as long as the bell is up, and the lock keeps it up.
+        lock(&self.bell).iter().for_each(|bell| unsafe { &*bell.0 }.store(true, Ordering::SeqCst));
     }
 
     pub fn post(&self, notice: Notice) {
@@ -46,7 +53,7 @@ impl Mailbox {
         } else if notices.last() != Some(&notice) {
             notices.push(notice);
         }
-        self.close_gate();
+        self.ring();
     }
 
     pub fn take(&self) -> Vec<Notice> {

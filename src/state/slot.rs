@@ -97,15 +97,48 @@ pub const PIXEL_STORES: [Member; 10] = [
     plain(PACK_SKIP_ROWS, Since::both(20, 30)),
 ];
 
-/// The position of `name` in `family`, and whether this context's version is known to accept it.
-#[inline(always)]
-pub fn find(family: &[Member], name: u32, device: &Device) -> Option<(u32, bool)> {
-    // The first member is by far the most used, and this lets its checks fold away.
-    if family[0].name == name {
-        return Some((0, true));
+/// Finds a member by name with no branch to mispredict, which a search or a `match` has several of.
+pub struct Family {
+    members: &'static [Member],
+    multiplier: u32,
+    positions: [u8; 64],
+}
+
+impl Family {
+    pub const CAPABILITIES: &Self = &Self::new(&CAPABILITIES);
+    pub const TEXTURE_TARGETS: &Self = &Self::new(&TEXTURE_TARGETS);
+    pub const BUFFER_TARGETS: &Self = &Self::new(&BUFFER_TARGETS);
+    pub const PIXEL_STORES: &Self = &Self::new(&PIXEL_STORES);
+
+    /// Tries multipliers until one gives each member a bucket of its own.
+    const fn new(members: &'static [Member]) -> Self {
+        let mut family = Self { members, multiplier: 0x9E37_79B9, positions: [0; 64] };
+        let (mut at, mut taken) = (0, 0_u64);
+        while at < members.len() {
+            let bucket = family.bucket(members[at].name);
+            if taken & 1 << bucket == 0 {
+                family.positions[bucket] = at as u8;
+                (at, taken) = (at + 1, taken | 1 << bucket);
+            } else {
+                family.multiplier = family.multiplier.wrapping_mul(0x2C1B_3C6D);
+                (at, taken) = (0, 0);
+            }
+        }
+        family
     }
-    let at = family.iter().position(|member| member.name == name)?;
-    Some((at as u32, family[at].exists_in(device)))
+
+    #[inline(always)]
+    const fn bucket(&self, name: u32) -> usize {
+        (name.wrapping_mul(self.multiplier) >> 26) as usize
+    }
+
+    /// The position of `name`, and whether this context's version is known to accept it.
+    #[inline(always)]
+    pub fn find(&self, name: u32, device: &Device) -> Option<(u32, bool)> {
+        let at = self.positions[self.bucket(name)];
+        let member = self.members.get(usize::from(at)).filter(|member| member.name == name)?;
+        Some((at.into(), member.exists_in(device)))
+    }
 }
 
 /// An index into [`State`](super::State)'s cells. The context's own come first, then a block per vertex array.

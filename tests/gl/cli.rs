@@ -158,3 +158,24 @@ fn a_disk_that_fills_is_reported_and_leaves_whole_rows() {
             && std::fs::read_to_string(folder.path().join("a.csv")).unwrap().ends_with("naive\n")
     );
 }
+
+#[test]
+fn apitrace_sees_the_draws_that_the_csv_says_were_sent() {
+    for optimize in ["off", "cache,batch", "all"] {
+        let folder = tempfile::tempdir().unwrap();
+        let apitrace = |line: String| {
+            let output = Command::new("apitrace").args(line.split(' ')).current_dir(&folder).output();
+            String::from_utf8(output.expect("this test needs apitrace; on Debian, install it").stdout)
+                .unwrap()
+        };
+        apitrace(format!(
+            "trace -a egl -o a.trace {GLOWSCOPE} demo --headless --size 64x36 --frames 5 --optimize {optimize} --csv a.csv"
+        ));
+        let seen = apitrace("dump --grep=^glDraw a.trace".into()).matches(" glDraw").count() as u64;
+        assert_eq!(
+            seen,
+            column(&folder.path().join("a.csv"), "driver_draws").iter().sum::<u64>(),
+            "{optimize}"
+        );
+    }
+}

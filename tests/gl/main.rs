@@ -21,3 +21,4 @@ mod sprites;
 mod state_cache;
 mod timers;
 mod variants;
+mod window;

@@ -115,7 +115,7 @@ fn assert_unnoticed(api: GlApi) {
 
 #[test]
 fn the_overlay_leaves_the_programs_state_pixels_errors_and_counts_alone() {
-    [Gles, Core, Compat].into_iter().for_each(|api| assert_unnoticed(api));
+    [Gles, Core, Compat].into_iter().for_each(assert_unnoticed);
 }
 
 #[test]

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::table::{self, Command};
 
+const EXPORT: &str = "#[cfg_attr(glowscope_preload, unsafe(no_mangle))]";
+
 fn join<T>(items: impl IntoIterator<Item = T>, separator: &str, text: impl Fn(T) -> String) -> String {
     items.into_iter().map(text).collect::<Vec<_>>().join(separator)
 }
@@ -125,7 +127,7 @@ pub fn thunks(commands: &[Command]) -> String {
         };
         let routed = |route: &str| format!("Word::from_word({route}(Command::{name},{words}))");
         if !command.hot {
-            return define("", "gl", routed("route"));
+            return define(EXPORT, "gl", routed("route"));
         }
         // Each step ends in a jump to the driver or to the next, so a call pays only for the steps that it needs.
         let step = |effort: &str, next: &str| {
@@ -138,7 +140,7 @@ pub fn thunks(commands: &[Command]) -> String {
             )
         };
         let slow = define("#[inline(never)]", "slow", routed("route_slowly"));
-        define("", "gl", step("Observing", "full"))
+        define(EXPORT, "gl", step("Observing", "full"))
             + &define("#[inline(never)]", "full", step("SingleValues", "slow"))
             + &slow
     });

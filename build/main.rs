@@ -1,6 +1,8 @@
 //! Expands the tables in `src/gl` into Rust: command descriptions, entry points and enum constants.
+//! For the command, it also builds the preload library.
 
 mod emit;
+mod preload;
 mod table;
 
 use std::path::PathBuf;
@@ -14,5 +16,12 @@ fn main() -> std::io::Result<()> {
     fs::write(out.join("thunks.rs"), emit::thunks(&commands))?;
     fs::write(out.join("enums.rs"), emit::enums())?;
     println!("cargo::rerun-if-changed=build");
+    println!("cargo::rustc-check-cfg=cfg(can_preload, glowscope_preload)");
+    if preload::is_possible() && env::var_os("CARGO_FEATURE_PRELOAD").is_some() {
+        println!("cargo::rustc-cfg=can_preload");
+        if env::var_os("CARGO_FEATURE_CLI").is_some() {
+            println!("cargo::rustc-env=GLOWSCOPE_PRELOAD_LIBRARY={}", preload::build(&out).display());
+        }
+    }
     Ok(())
 }

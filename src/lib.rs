@@ -28,6 +28,8 @@ mod optimize;
 #[cfg(feature = "panel")]
 mod overlay;
 mod pipeline;
+#[cfg(can_preload)]
+mod preload;
 #[cfg(feature = "sprites")]
 pub mod sprites;
 mod state;

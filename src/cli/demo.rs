@@ -10,11 +10,11 @@ use glow::HasContext;
 
 use super::stage::{Loader, Show, Stage, Surface};
 use super::table::{Table, figure};
-use super::{check_writable, print, screenshot};
+use super::{Proxy, check_writable, print, screenshot};
 use crate::demo::{Garden, MAX_SPRITES, Rung, Scene};
 use crate::overlay::{Comparison, Distribution, Setup, Side, change};
 use crate::pipeline::Counter;
-use crate::{CsvFile, Input, Optimize, Overlay, Profiler};
+use crate::{CsvFile, Input, Overlay, Profiler};
 
 /// What a run without a window does unless told otherwise.
 const HEADLESS_FRAMES: u64 = 600;
@@ -51,18 +51,14 @@ pub struct Arguments {
     /// How the scene is drawn
     #[arg(long, default_value = "naive", ignore_case = true)]
     renderer: Rung,
-    /// What the proxy does: off, all, or a comma list of cache, batch and textures
-    #[arg(long, value_name = "LIST", default_value = "off")]
-    optimize: Optimize,
+    #[command(flatten)]
+    proxy: Proxy,
     /// Alternate between the naive renderer unoptimised and these settings (or cache,batch), and print both
     #[arg(long)]
     compare: bool,
     /// Stop after this many frames [default: 600 when headless]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     frames: Option<u64>,
-    /// Write a row for each frame to this file
-    #[arg(long, value_name = "FILE")]
-    csv: Option<PathBuf>,
     /// Save the last frame as a PNG file
     #[arg(long, value_name = "FILE")]
     screenshot: Option<PathBuf>,
@@ -95,12 +91,12 @@ struct Demo {
 }
 
 pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
-    [&arguments.csv, &arguments.screenshot]
+    [&arguments.proxy.csv, &arguments.screenshot]
         .into_iter()
         .flatten()
         .try_for_each(|path| check_writable(path))?;
     ensure!(
-        arguments.csv.is_none() || arguments.csv != arguments.screenshot,
+        arguments.proxy.csv.is_none() || arguments.proxy.csv != arguments.screenshot,
         "--csv and --screenshot name the same file"
     );
     arguments.frames = arguments.frames.or(arguments.stage.headless.then_some(HEADLESS_FRAMES));
@@ -209,7 +205,7 @@ impl Demo {
 
 impl Show for Demo {
     fn start(&mut self, loader: Loader) -> Result<()> {
-        let Arguments { renderer, optimize, compare, .. } = self.arguments;
+        let Arguments { renderer, proxy: Proxy { optimize, .. }, compare, .. } = self.arguments;
         self.profiler.set_label(&Rung::Naive.name());
         self.comparison = Comparison::new(&self.profiler);
         // SAFETY: the stage keeps the context current.
@@ -228,7 +224,7 @@ impl Show for Demo {
         let comparison = self.comparison();
         (comparison.compares_labels, comparison.alternating) = (true, compare);
         comparison.switch_to(Setup { optimize, label: renderer.name().into() });
-        if let (None, Some(path)) = (&self.csv, &self.arguments.csv) {
+        if let (None, Some(path)) = (&self.csv, &self.arguments.proxy.csv) {
             self.csv = Some(self.profiler.write_csv(path)?);
         }
         Ok(())

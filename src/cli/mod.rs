@@ -2,6 +2,7 @@
 
 mod bench;
 mod demo;
+mod run;
 mod screenshot;
 mod stage;
 mod table;
@@ -24,6 +25,7 @@ const BAD_INPUT: u8 = 2;
 Examples:
   glowscope demo
   glowscope demo --headless --frames 300 --optimize cache,batch --csv frames.csv
+  glowscope run --csv frames.csv -- ./game
   glowscope bench --sprites 2000"
 )]
 struct Cli {
@@ -35,12 +37,25 @@ struct Cli {
 enum Command {
     Demo(demo::Arguments),
     Bench(bench::Arguments),
+    Run(run::Arguments),
+}
+
+/// What every command that goes through the proxy takes.
+#[derive(clap::Args)]
+struct Proxy {
+    /// What the proxy does: off, all, or a comma list of cache, batch and textures
+    #[arg(long, value_name = "LIST", default_value = "off")]
+    optimize: crate::Optimize,
+    /// Write a row for each frame to this file
+    #[arg(long, value_name = "FILE")]
+    csv: Option<std::path::PathBuf>,
 }
 
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Demo(arguments) => demo::run(arguments),
         Command::Bench(arguments) => bench::run(arguments),
+Command::Run(arguments) => run::run(arguments),
     };
     outcome.unwrap_or_else(|error| {
         crate::warn(format!("{error:#}"));

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_void};
 use std::ops::ControlFlow;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use glow::HasContext;
 
 use crate::{GlApi, Headless, Input};
@@ -53,6 +53,11 @@ pub trait Show {
 
     fn input(&mut self, _input: Input) {}
 
+    /// Asked even while a hidden window draws no frames.
+    fn is_done(&mut self) -> bool {
+        false
+    }
+
     /// Called after the last frame has been presented.
     fn finish(&mut self) -> Result<()>;
 }
@@ -65,7 +70,8 @@ impl Stage {
 
     pub fn run(&self, title: &str, show: &mut dyn Show) -> Result<()> {
         if !self.headless {
-            return super::window::run(self, title, show);
+            let events = super::window::connect().context("a window is needed unless you add --headless")?;
+return super::window::run(events, self, title, show);
         }
         let context = first_success(self.apis(), |api| Headless::new(api, self.size))?;
         // SAFETY: the context was just made current.

@@ -1,6 +1,7 @@
 //! A frame loop in a winit window with a glutin context.
 
 use std::num::NonZeroU32;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use glutin::config::{Config, ConfigTemplateBuilder};
@@ -11,7 +12,7 @@ use glutin::surface::{SwapInterval, WindowSurface};
 use glutin_winit::{ApiPreference, DisplayBuilder, GlWindow};
 use winit::application::ApplicationHandler;
 use winit::event::{MouseButton, MouseScrollDelta, TouchPhase, WindowEvent};
-use winit::event_loop::{ActiveEventLoop, EventLoop};
+use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop};
 use winit::keyboard::{Key, NamedKey};
 use winit::raw_window_handle::HasWindowHandle;
 use winit::window::{Window, WindowId};
@@ -37,11 +38,12 @@ struct App<'a> {
     outcome: Result<()>,
 }
 
-pub fn run(stage: &Stage, title: &str, show: &mut dyn Show) -> Result<()> {
+pub fn connect() -> Result<EventLoop<()>> {
     // winit's own message starts with a path in its source, which helps nobody.
-    let events = EventLoop::new().map_err(|_| {
-        anyhow!("cannot reach a display: check DISPLAY or WAYLAND_DISPLAY, or add --headless")
-    })?;
+    EventLoop::new().map_err(|_| anyhow!("cannot reach a display: check DISPLAY or WAYLAND_DISPLAY"))
+}
+
+pub fn run(events: EventLoop<()>, stage: &Stage, title: &str, show: &mut dyn Show) -> Result<()> {
     let mut app = App { stage, title, show, open: None, outcome: Ok(()) };
     events.run_app(&mut app)?;
     app.outcome
@@ -134,6 +136,13 @@ impl ApplicationHandler for App<'_> {
     fn window_event(&mut self, events: &ActiveEventLoop, _: WindowId, event: WindowEvent) {
         let outcome = self.handle(events, event);
         self.stop_on_error(events, outcome);
+    }
+
+    fn about_to_wait(&mut self, events: &ActiveEventLoop) {
+        events.set_control_flow(ControlFlow::wait_duration(Duration::from_millis(200)));
+        if self.show.is_done() {
+            events.exit();
+        }
     }
 
     /// The surface must go while its display connection is still open.

@@ -36,6 +36,8 @@ pub enum Effect {
     Neutral,
     /// Changes an object that is not modelled, which may make a framebuffer complete or incomplete.
     Reconfigure,
+    /// Hands the calls so far to the GPU, and so to other contexts.
+    Submit,
     /// After it, the program may rely on edits that another context made.
     Wait,
     Set(Setter),

@@ -7,16 +7,16 @@ use std::cell::{Cell, UnsafeCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 
 use super::thread::{Thread, thread_id};
-use crate::gl::{Args, Command, Effect, Entries};
+use crate::gl::{Args, Command, Effect, Entries, Entry};
 use crate::lock;
 use crate::pipeline::{Effort, Exchange, Pipeline, Route};
 use crate::state::{Bell, Mailbox, Membership, Notice, ShareGroup};
 
 /// Serves calls from a thread on which no context is known to be current.
-pub static LATEST_ENTRIES: Entries = Entries::new();
+pub static LATEST_ENTRIES: LazyLock<Arc<Entries>> = LazyLock::new(|| Arc::new(Entries::new()));
 static CONTEXTS: Mutex<Vec<Weak<Mailbox>>> = Mutex::new(Vec::new());
 
 pub struct Context {
@@ -54,16 +54,23 @@ impl Keeper {
 
 impl Drop for Keeper {
     fn drop(&mut self) {
+        // The main thread's destructors run before any exit handler, so this is the last that it can report.
+        #[cfg(can_preload)]
+        if cfg!(glowscope_preload) {
+            // SAFETY: a preloaded proxy knows that the context is still current.
+            Context::with_current(|pipeline| unsafe { pipeline.leave_thread() });
+        }
         self.leave();
     }
 }
 
 impl Context {
-    pub fn new(entries: Arc<Entries>, group: Arc<ShareGroup>) -> Arc<Self> {
-        let (share, exchange) = (Membership::join(group), Arc::<Exchange>::default());
-        let mut contexts = lock(&CONTEXTS);
-        contexts.retain(|mailbox| mailbox.strong_count() > 0);
-        contexts.push(Arc::downgrade(&share.mailbox));
+    pub fn new(entries: Arc<Entries>, group: Arc<ShareGroup>, exchange: Arc<Exchange>) -> Arc<Self> {
+        let share = Membership::join(group);
+        for mut mailboxes in [lock(&CONTEXTS), lock(&exchange.mailboxes)] {
+            mailboxes.retain(|mailbox| mailbox.strong_count() > 0);
+            mailboxes.push(Arc::downgrade(&share.mailbox));
+        }
         Arc::new(Self {
             pipeline: UnsafeCell::new(Pipeline::new(entries.clone(), share.clone(), exchange.clone())),
             owner: AtomicUsize::new(0),
@@ -102,6 +109,23 @@ impl Context {
     pub fn enter(self: &Arc<Self>, work: impl FnOnce(&mut Pipeline)) {
         if self.make_current() {
             self.guarded(Thread::current(), work);
+        }
+    }
+
+    /// Works on the pipeline of whichever context is current on this thread, unless it is busy or there is none.
+    pub fn with_current(work: impl FnOnce(&mut Pipeline)) {
+        let thread = Thread::current();
+        // SAFETY: the thread's keeper holds the context.
+        if let Some(context) = unsafe { thread.context.get().as_ref() }.filter(|context| context.is_owned() && !thread.busy.get()) {
+            context.guarded(thread, work);
+        }
+    }
+
+    /// Says that no context is current on this thread.
+    #[cfg(can_preload)]
+    pub fn release() {
+        if !Thread::current().busy.get() {
+            _ = KEEPER.try_with(Keeper::leave);
         }
     }
 
@@ -183,7 +207,7 @@ pub unsafe fn route_slowly(command: Command, args: Args) -> u64 {
         let thread = Thread::current();
         let owned = thread.context.get().as_ref().filter(|context| context.is_owned());
         let Some(context) = owned else { return forward_stray(command, args) };
-        let Some(entry) = context.entries.get(command) else { return forward_stray(command, args) };
+        let Some(entry) = entry_for(command, &context.entries) else { return 0 };
         if thread.busy.get() {
             thread.has_nested.set(true);
             lock(&context.nested).push(command);
@@ -209,12 +233,30 @@ pub unsafe fn route_slowly(command: Command, args: Args) -> u64 {
     }
 }
 
-/// A call that cannot be placed may belong to any context, or share its objects.
+/// A program that links to the proxy's symbols calls them without having loaded them.
+#[inline(always)]
+fn entry_for(command: Command, entries: &Entries) -> Option<Entry> {
+    entries.get(command).or_else(|| {
+        #[cfg(can_preload)]
+        if cfg!(glowscope_preload) {
+            LATEST_ENTRIES.set(command, crate::preload::resolve(command.c_name()));
+        }
+        LATEST_ENTRIES.get(command)
+    })
+}
+
+/// An embedded proxy cannot place this call, which may belong to any context or share its objects.
+/// A preloaded one knows that no context is current.
 #[cold]
 unsafe fn forward_stray(command: Command, args: Args) -> u64 {
-    if !command.effect().only_reads() {
+    if !command.effect().only_reads() && !cfg!(glowscope_preload) {
         lock(&CONTEXTS).iter().filter_map(Weak::upgrade).for_each(|mailbox| mailbox.post(Notice::Everything));
     }
-    // SAFETY: a thunk is handed out only for a command that has an entry, and the caller vouches for the call.
-    LATEST_ENTRIES.get(command).map_or(0, |entry| unsafe { entry.invoke(command, args) })
+    // SAFETY: the caller vouches for the call.
+    entry_for(command, &LATEST_ENTRIES).map_or(0, |entry| unsafe { entry.invoke(command, args) })
+}
+
+pub fn before_unregistered_call() {
+    // SAFETY: the program is making a GL call, so its context is current.
+    Context::with_current(|pipeline| unsafe { pipeline.note_unregistered_call() });
 }

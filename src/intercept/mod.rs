@@ -3,14 +3,29 @@
 mod current;
 mod profiler;
 mod thread;
+mod unregistered;
 
+use std::ffi::CStr;
+
+#[cfg(can_preload)]
+pub use current::{Context, LATEST_ENTRIES};
 pub use profiler::Profiler;
 
 use crate::gl::{Command, Pointer};
 
-/// The entry point that stands in for `command`.
-pub fn thunk(command: Command) -> Pointer {
-    generated::THUNKS[command.index()].0
+/// What a program is given in place of the driver's `address` for `name`. A command's address goes to `keep`.
+/// Gives `None` for a GL function that cannot be wrapped.
+pub fn stand_in(name: &CStr, address: Pointer, keep: impl FnOnce(Command)) -> Option<Pointer> {
+    let name = name.to_bytes();
+    // wglGetProcAddress reports failure with these too.
+    let is_missing = matches!(address as isize, -1..=3);
+    let is_gl = name.strip_prefix(b"gl").is_some_and(|rest| rest.first().is_some_and(|&first| first.is_ascii_uppercase() && first != b'X'));
+    if is_missing || !is_gl {
+        return Some(address);
+    }
+    let Some(command) = Command::find(name) else { return unregistered::wrap(address) };
+    keep(command);
+    Some(generated::THUNKS[command.index()].0)
 }
 
 #[allow(non_snake_case, clippy::all, clippy::undocumented_unsafe_blocks)]

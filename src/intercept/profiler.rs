@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_void};
 use std::sync::{Arc, MutexGuard};
 
 use super::current::{Context, LATEST_ENTRIES};
-use crate::gl::{Command, Entries};
+use crate::gl::Entries;
 use crate::lock;
 use crate::optimize::Optimize;
 use crate::pipeline::{Controls, DeviceInfo, FrameDetail, FrameStats, History, Pipeline};
@@ -51,13 +51,13 @@ impl Default for Profiler {
 impl Profiler {
     /// A profiler that only observes, for a context that shares objects with no other profiled one.
     pub fn new() -> Self {
-        Self(Arc::new(Handle { context: Context::new(Arc::new(Entries::new()), Arc::default()) }))
+        Self(Arc::new(Handle { context: Context::new(Arc::new(Entries::new()), Arc::default(), Arc::default()) }))
     }
 
     /// A profiler for a context that shares objects with `other`'s.
     pub fn sharing(other: &Self) -> Self {
         let group = other.context().share.group.clone();
-        Self(Arc::new(Handle { context: Context::new(Arc::new(Entries::new()), group) }))
+        Self(Arc::new(Handle { context: Context::new(Arc::new(Entries::new()), group, Arc::default()) }))
     }
 
     fn context(&self) -> &Arc<Context> {
@@ -95,23 +95,20 @@ impl Profiler {
     }
 
     fn intercept(&self, name: &CStr, address: *const c_void) -> *const c_void {
-        // wglGetProcAddress also reports failure with these.
-        if matches!(address as isize, -1..=3) {
-            return address;
-        }
-        if let Some(command) = Command::find(name.to_bytes()) {
-            self.context().entries.set(command, address);
-            LATEST_ENTRIES.set(command, address);
-            return super::thunk(command);
-        }
-        if name.to_bytes().starts_with(b"gl") && !name.to_bytes().starts_with(b"glX") {
-            self.control(|controls| {
-                if !std::mem::replace(&mut controls.retired, true) {
-                    crate::warn(format!("{name:?} is not in the GL registry and cannot be wrapped, so this context is only counted"));
-                }
-            });
-        }
-        address
+        let keep = |command| [&self.context().entries, &LATEST_ENTRIES].into_iter().for_each(|entries| entries.set(command, address));
+        super::stand_in(name, address, keep).unwrap_or_else(|| {
+            self.retire(name);
+            address
+        })
+    }
+
+    /// Stops optimising, because calls to `function` will pass the proxy by.
+    pub(crate) fn retire(&self, function: &CStr) {
+        self.control(|controls| {
+            if !std::mem::replace(&mut controls.retired, true) {
+                crate::warn(format!("{function:?} is not in the GL registry and cannot be wrapped, so nothing is optimised"));
+            }
+        });
     }
 
     /// Says that this profiler's context is now current on this thread.
@@ -144,7 +141,7 @@ impl Profiler {
 
     fn control(&self, change: impl FnOnce(&mut Controls)) {
         change(&mut lock(&self.context().exchange.controls));
-        self.context().share.mailbox.ring();
+        self.context().exchange.ring();
     }
 
     /// Switches optimisations: from this frame if it has not drawn yet, or else from the next.

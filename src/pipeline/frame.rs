@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::timer::GpuTimer;
-use super::{Controls, DeviceInfo, FrameStats, FunctionCount, Phase, Pipeline};
+use super::{Controls, DeviceInfo, FrameStats, FunctionCount, History, Phase, Pipeline};
 use crate::gl::enums::NO_ERROR;
 use crate::gl::{Command, Device, Since};
 use crate::lock;
@@ -13,8 +13,12 @@ use crate::state::{Buffers, Notice, State};
 
 #[derive(Default)]
 pub struct Frame {
+    /// The frame that the running counts belong to.
     number: u64,
-    previous_end: Option<Instant>,
+    /// This context has ended a frame, so it is likely to end the next.
+    presents: bool,
+    /// It has drawn, though those counts have been handed over.
+    has_drawn: bool,
     first_call: Option<Instant>,
     label: Arc<str>,
 }
@@ -31,9 +35,16 @@ impl Pipeline {
             if matches!(self.phase, Phase::Unprobed | Phase::Rewrapped) {
                 self.probe();
             }
+            let number = lock(&self.exchange.history).next_frame();
+            if std::mem::replace(&mut self.frame.number, number) != number && self.frame.first_call.is_some() {
+                // Another context has ended the frame that this one was working in.
+                self.send_held();
+                self.hand_over();
+                (self.frame.first_call, self.frame.has_drawn) = (None, false);
+            }
             let controls = lock(&self.exchange.controls).clone();
             // A frame is drawn under one setting, so that its samples belong to it.
-            if !self.tally.has_drawn() || controls.retired {
+            if !self.frame.has_drawn && !self.tally.has_drawn() || controls.retired {
                 self.apply(&controls);
             }
             if controls.retired && self.can_ask_driver() {
@@ -201,14 +212,28 @@ impl Pipeline {
                 self.apply(&controls);
             }
         }
-        let now = Instant::now();
-        let since = |start: Option<Instant>| start.map_or(0.0, |start| (now - start).as_secs_f64() * 1e3);
-        let (asked, sent) =
-            self.tally.counts(&self.driver.calls, std::mem::take(&mut self.driver.uploaded_bytes));
+        self.record(Instant::now());
+        // The window may be resized, and contexts that the proxy does not know of may edit shared objects.
+        self.state.expect_viewport();
+        self.state.expect_rebinds();
+        self.exchange.ring();
+    }
+
+    fn record(&mut self, now: Instant) {
+        let exchange = self.exchange.clone();
+        let mut history = lock(&exchange.history);
+        let asked = |(command, asked): (Command, u64)| (command, FunctionCount { asked, sent: asked - self.tally.withheld.get(command) });
+        let own = |(command, sent)| (command, FunctionCount { asked: 0, sent });
+        history.functions.clear();
+        history.functions.extend(self.tally.asked.iter().map(asked).chain(self.driver.calls.iter().map(own)));
+        history.breaks = std::mem::take(&mut self.batcher.breaks);
+        self.add_counts_to(&mut history);
+        let (asked, sent) = std::mem::take(&mut history.carried);
+        let since = |start: Option<Instant>| start.map_or(0.0, |start| now.saturating_duration_since(start).as_secs_f64() * 1e3);
         let first_call = self.frame.first_call.take();
         let stats = FrameStats {
-            frame: self.frame.number,
-            frame_ms: since(self.frame.previous_end.replace(now).or(first_call)),
+            frame: history.next_frame(),
+            frame_ms: since(history.previous_end.replace(now).or(first_call)),
             cpu_ms: since(first_call),
             gpu_ms: None,
             optimize: self.optimize,
@@ -216,26 +241,69 @@ impl Pipeline {
             asked,
             sent,
         };
-        self.frame.number += 1;
-        self.record(stats, now);
-        self.tally.clear();
-        self.driver.calls.clear();
-        // The window may be resized, and contexts that the proxy does not know of may edit shared objects.
-        self.state.expect_viewport();
-        self.state.expect_rebinds();
-        self.state.share.mailbox.ring();
-    }
-
-    fn record(&mut self, stats: FrameStats, now: Instant) {
-        let mut history = lock(&self.exchange.history);
-        let asked = |(command, asked): (Command, u64)| {
-            (command, FunctionCount { asked, sent: asked - self.tally.withheld.get(command) })
-        };
-        let own = |(command, sent)| (command, FunctionCount { asked: 0, sent });
-        history.functions.clear();
-        history.functions.extend(self.tally.asked.iter().map(asked).chain(self.driver.calls.iter().map(own)));
-        history.breaks = std::mem::take(&mut self.batcher.breaks);
+        self.timer.renumber(self.frame.number, stats.frame);
+        (self.frame.number, self.frame.presents, self.frame.has_drawn) = (stats.frame + 1, true, false);
         history.push(stats);
         history.publish_before(self.timer.awaited(self.frame.number, now).unwrap_or(u64::MAX));
+    }
+
+    fn add_counts_to(&mut self, history: &mut History) {
+        let (asked, sent) = self.tally.counts(&self.driver.calls, std::mem::take(&mut self.driver.uploaded_bytes));
+        history.carried.0 += asked;
+        history.carried.1 += sent;
+        self.frame.has_drawn |= asked.draws > 0;
+        self.tally.clear();
+        self.driver.calls.clear();
+    }
+
+    /// Gives the counts so far to whichever context ends the frame.
+    pub fn hand_over(&mut self) {
+        self.add_counts_to(&mut lock(&self.exchange.clone().history));
+    }
+
+    /// A context that loads in the background may fall silent for good after it flushes.
+    pub(super) fn hand_over_unless_presenting(&mut self) {
+        if cfg!(glowscope_preload) && !self.frame.presents {
+            self.hand_over();
+        }
+    }
+
+    /// Before a function that the command table does not have.
+    ///
+    /// # Safety
+    /// The context must be current.
+    pub unsafe fn note_unregistered_call(&mut self) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.send_held() };
+        self.forget_values();
+        self.state.buffers.drop_copies();
+        self.tally.unregistered_calls += 1;
+    }
+}
+
+/// What the window system's functions need. Each is called before the driver's, with the context current.
+#[cfg(can_preload)]
+impl Pipeline {
+    pub unsafe fn meet_window_system(&mut self) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.send_held() };
+        self.state.expect_rebinds();
+        self.hand_over_unless_presenting();
+    }
+
+    /// The context may come back on another surface, or never.
+    pub unsafe fn leave_thread(&mut self) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.meet_window_system() };
+        self.state.expect_viewport();
+        self.batcher.targets.forget();
+        self.hand_over();
+    }
+
+    pub unsafe fn share_storage(&mut self) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.meet_window_system() };
+        self.state.shared_storage = true;
+        self.batcher.targets.forget();
     }
 }

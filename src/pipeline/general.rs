@@ -197,7 +197,11 @@ impl Pipeline {
                     self.timer.share_disjoint(command, args)
                 }
                 Effect::ResetStatus if result as u32 != NO_ERROR => self.lose_context(),
-                Effect::Wait => state.expect_rebinds(),
+                Effect::Wait => {
+                    state.expect_rebinds();
+                    self.hand_over_unless_presenting();
+                }
+                Effect::Submit => self.hand_over_unless_presenting(),
                 Effect::Set(setter) => state.learn_outcome(driver, setter, args),
                 Effect::Uniform(setter) => state.forget_uniform(setter, args),
                 Effect::TexParameter => state.set_texture_parameter(args),

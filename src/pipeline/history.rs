@@ -1,8 +1,9 @@
 //! The most recent frames, and whoever wants each one as it becomes final.
 
 use std::collections::VecDeque;
+use std::time::Instant;
 
-use super::{DeviceInfo, FrameDetail, FrameStats, FunctionCount};
+use super::{Counts, DeviceInfo, FrameDetail, FrameStats, FunctionCount};
 use crate::gl::Command;
 use crate::optimize::BreakReason;
 
@@ -22,6 +23,11 @@ pub struct History {
     pub(super) functions: Vec<(Command, FunctionCount)>,
     pub(super) breaks: [u64; BreakReason::ALL.len()],
     pub device: Option<DeviceInfo>,
+    pub(super) previous_end: Option<Instant>,
+    /// What was asked and sent in contexts other than the one that will end the frame.
+    pub carried: (Counts, Counts),
+    /// Stands in for the details where the frames are another process's.
+    pub mirrored_detail: Option<FrameDetail>,
 }
 
 impl History {
@@ -29,7 +35,6 @@ impl History {
         self.frames.back()
     }
 
-    #[cfg(feature = "panel")]
     pub fn next_frame(&self) -> u64 {
         self.last().map_or(0, |last| last.frame + 1)
     }
@@ -43,7 +48,7 @@ impl History {
     }
 
     pub fn detail(&self) -> FrameDetail {
-        let mut detail = FrameDetail::default();
+        let mut detail = self.mirrored_detail.clone().unwrap_or_default();
         for (command, count) in &self.functions {
             let total = detail.functions.entry(command.name().to_owned()).or_default();
             (total.asked, total.sent) = (total.asked + count.asked, total.sent + count.sent);
@@ -59,6 +64,13 @@ impl History {
             self.frames.pop_front();
         }
         self.frames.push_back(frame);
+    }
+
+    /// Adds a frame that another process has drawn, and hands it out.
+    #[cfg(all(can_preload, feature = "cli"))]
+    pub fn mirror(&mut self, frame: FrameStats) {
+        self.push(FrameStats { frame: self.next_frame(), ..frame });
+        self.publish_before(u64::MAX);
     }
 
     pub(super) fn set_gpu_time(&mut self, frame: u64, milliseconds: f64) {

@@ -91,7 +91,7 @@ impl Pipeline {
                 Effect::Vertex => self.step(Step::Vertices(1)),
                 Effect::CurrentAttribute if args.uint(0) == 0 => self.step(Step::Vertices(1)),
                 Effect::Legacy(op) => self.follow_legacy(op, args),
-                Effect::CurrentAttribute | Effect::Neutral | Effect::Draw(_) => {}
+                Effect::CurrentAttribute | Effect::Neutral | Effect::Submit | Effect::Wait | Effect::Draw(_) => {}
                 _ if effect.only_reads() => {}
                 _ => self.note_unfollowed(command, effect, args),
             }

@@ -12,7 +12,7 @@ mod stats;
 mod tally;
 mod timer;
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 pub use history::{FrameSink, History};
 pub use quick::{Effort, Route};
@@ -22,7 +22,7 @@ pub use stats::{Counts, DeviceInfo, FrameDetail, FrameStats, FunctionCount};
 
 use crate::gl::{COMMAND_COUNT, Device, Driver, Entries, Entry};
 use crate::optimize::{Batcher, Deferred, Link, Optimize};
-use crate::state::{Membership, State};
+use crate::state::{Mailbox, Membership, State};
 
 /// What the user wants. The pipeline picks it up between frames.
 #[derive(Clone)]
@@ -40,11 +40,19 @@ impl Default for Controls {
     }
 }
 
-/// What a pipeline shares with the threads that steer it and read it.
+/// What a pipeline shares with the threads that steer it and read it. Several pipelines may share one, and a frame
+/// that any of them ends then has the calls of them all.
 #[derive(Default)]
 pub struct Exchange {
     pub controls: Mutex<Controls>,
     pub history: Mutex<History>,
+    pub mailboxes: Mutex<Vec<Weak<Mailbox>>>,
+}
+
+impl Exchange {
+    pub fn ring(&self) {
+        crate::lock(&self.mailboxes).iter().filter_map(Weak::upgrade).for_each(|mailbox| mailbox.ring());
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

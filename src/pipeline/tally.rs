@@ -53,6 +53,8 @@ pub struct Tally {
     pub asked: CallCounts,
     /// Calls that did not reach the driver as they were made.
     pub withheld: CallCounts,
+    /// Calls to functions that the command table does not have.
+    pub unregistered_calls: u64,
     pub redundant: u64,
     pub redundant_withheld: u64,
     pub work: Work,
@@ -72,6 +74,7 @@ impl Tally {
     /// What the program asked for, and what the driver received given the proxy's `own` calls.
     pub fn counts(&self, own: &CallCounts, own_upload_bytes: u64) -> (Counts, Counts) {
         let mut asked = Counts {
+calls: self.unregistered_calls,
             primitives: self.work.primitives,
             unsized_draws: self.work.unsized_draws,
             uploads: self.uploads,
@@ -101,7 +104,7 @@ impl Tally {
     pub fn clear(&mut self) {
         self.asked.clear();
         self.withheld.clear();
-        self.uploads_withheld = (0, 0);
+        (self.uploads_withheld, self.unregistered_calls) = ((0, 0), 0);
         (self.redundant, self.redundant_withheld, self.listed_draws) = (0, 0, 0);
         (self.work, self.uploads, self.upload_bytes) = (Work::default(), 0, 0);
     }

@@ -150,6 +150,13 @@ impl GpuTimer {
         }
     }
 
+    /// For a frame that turned out to have another number, because some other context ended one meanwhile.
+    pub fn renumber(&mut self, begun_as: u64, ended_as: u64) {
+        if let Some(timed) = self.in_flight.back_mut().filter(|timed| timed.frame == Some(begun_as)) {
+            timed.frame = Some(ended_as);
+        }
+    }
+
     /// The first frame whose time may still come.
     pub fn awaited(&mut self, frame: u64, now: Instant) -> Option<u64> {
         for timed in &mut self.in_flight {

@@ -130,19 +130,30 @@ fn binds_are_never_dropped_once_textures_can_share_storage() {
 }
 
 #[test]
-fn a_null_stays_null_and_a_function_that_cannot_be_wrapped_stops_optimising() {
-    let gl = Session::new(Gles, Some(Optimize::ALL));
-    let profiler = gl.profiler.as_ref().unwrap();
-    assert!(
-        profiler.wrap(|name| if name == c"glBegin" { std::ptr::null() } else { gl.context.loader()(name) })(
-            c"glBegin"
-        )
-        .is_null()
-    );
-    assert_eq!(profiler.wrap(gl.context.loader())(c"glMadeUp"), gl.context.loader()(c"glMadeUp"));
-    (0..2).for_each(|_| gl.Enable(BLEND));
-    gl.end_frame();
-    assert_eq!((gl.last_frame().optimize, gl.last_frame().sent.calls), (Optimize::OFF, 2));
+fn a_null_stays_null_and_an_unregistered_function_is_a_barrier() {
+    thread_local!(static DRIVER: std::cell::OnceCell<Gl> = const { std::cell::OnceCell::new() });
+    type MadeUp = extern "system" fn(u32, f32, u64, u64, u64, u64, u64, u64, u64, f64) -> u64;
+    extern "system" fn made_up(a: u32, b: f32, _: u64, _: u64, _: u64, _: u64, _: u64, _: u64, c: u64, d: f64) -> u64 {
+        DRIVER.with(|gl| gl.get().unwrap().Disable(a));
+        (f64::from(b) + d) as u64 + c
+    }
+    same_in_every_mode(Gles, |gl| {
+        DRIVER.with(|driver| _ = driver.get_or_init(|| Gl::load(gl.context.loader())));
+        let squares = Squares::new(gl).warmed_up();
+        let loader = |name: &std::ffi::CStr| match name.to_bytes() {
+            b"glMadeUp" => made_up as _,
+            b"glBegin" => std::ptr::null(),
+            _ => gl.context.loader()(name),
+        };
+        let load = |name| gl.profiler.as_ref().map_or_else(|| loader(name), |profiler| profiler.wrap(loader)(name));
+        assert!(load(c"glBegin").is_null());
+        let made_up: MadeUp = unsafe { std::mem::transmute(load(c"glMadeUp")) };
+        gl.Enable(BLEND);
+        squares.draw(0..3);
+        gl.expect(made_up(BLEND, 1.5, 0, 0, 0, 0, 0, 0, 40, 0.5), 42);
+        gl.Enable(BLEND);
+        squares.draw(3..6);
+    });
 }
 
 #[test]

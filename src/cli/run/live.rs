@@ -1,0 +1,66 @@
+//! The panel in a window of its own, steering another process.
+
+use std::ops::ControlFlow;
+use std::process::Child;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use glow::HasContext;
+use winit::event_loop::EventLoop;
+
+use super::listener::Listener;
+use crate::cli::stage::{Loader, Show, Stage, Surface};
+use crate::{Input, Optimize, Overlay};
+
+/// The panel shares the device with the program that is being timed.
+const REST: Duration = Duration::from_millis(40);
+
+struct Live<'a> {
+    listener: &'a Listener,
+    program: &'a mut Child,
+    graphics: Option<(glow::Context, Overlay)>,
+    sent: Optimize,
+}
+
+/// Returns when the program ends, or the window is closed.
+pub fn show(events: EventLoop<()>, listener: &Listener, program: &mut Child) -> Result<()> {
+    let stage = Stage { headless: false, api: None, size: [382, 720], vsync: false };
+    let mut live = Live { listener, program, graphics: None, sent: listener.profiler().optimize() };
+    crate::cli::window::run(events, &stage, "glowscope live", &mut live)
+}
+
+impl Show for Live<'_> {
+    fn start(&mut self, loader: Loader) -> Result<()> {
+        // SAFETY: the stage keeps the context current, and the mirror has no context to disturb.
+        self.graphics = Some(unsafe { (glow::Context::from_loader_function_cstr(loader), Overlay::new(self.listener.profiler(), loader)?) });
+        Ok(())
+    }
+
+    fn frame(&mut self, surface: Surface) -> Result<ControlFlow<()>> {
+        std::thread::sleep(REST);
+        let (gl, overlay) = self.graphics.as_mut().context("no context")?;
+        // SAFETY: the stage keeps the context current.
+        unsafe {
+            gl.clear_color(0.1, 0.1, 0.1, 1.0);
+            gl.clear(glow::COLOR_BUFFER_BIT);
+            overlay.paint(surface.size, surface.pixels_per_point);
+        }
+        let wanted = self.listener.profiler().optimize();
+        if std::mem::replace(&mut self.sent, wanted) != wanted {
+            self.listener.send(wanted);
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn input(&mut self, input: Input) {
+        self.graphics.iter_mut().for_each(|(_, overlay)| _ = overlay.input(input));
+    }
+
+    fn is_done(&mut self) -> bool {
+        !matches!(self.program.try_wait(), Ok(None))
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
+}

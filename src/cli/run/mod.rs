@@ -1,0 +1,46 @@
+//! `glowscope run`.
+
+#[cfg(can_preload)]
+mod child;
+#[cfg(can_preload)]
+mod launch;
+#[cfg(can_preload)]
+mod library;
+#[cfg(can_preload)]
+mod listener;
+#[cfg(can_preload)]
+mod live;
+#[cfg(can_preload)]
+mod summary;
+
+use std::ffi::OsString;
+
+#[cfg(can_preload)]
+pub use launch::run;
+
+use super::Proxy;
+
+/// Profiles a dynamically linked GL or GLES program, unmodified (Linux)
+#[derive(clap::Args)]
+#[command(after_help = "\
+The program's standard output, signals and exit status pass through. A summary goes to standard error.
+
+Examples:
+  glowscope run --csv frames.csv -- ./game --level 3
+  glowscope run --optimize cache,batch -- cargo run --release
+  glowscope run --live -- supertux2")]
+pub struct Arguments {
+    #[command(flatten)]
+    proxy: Proxy,
+    /// Open the panel in a window of its own; its toggles switch the running program
+    #[arg(long)]
+    live: bool,
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    program: Vec<OsString>,
+}
+
+#[cfg(not(can_preload))]
+pub fn run(_: Arguments) -> anyhow::Result<std::process::ExitCode> {
+    anyhow::bail!("`glowscope run` needs Linux with glibc, on x86-64 or arm64; elsewhere, embed the library")
+}

@@ -20,17 +20,22 @@ impl Command {
         format!("unsafe extern \"system\" fn({})->{}", self.list(|_, ty| ty.into()), self.result)
     }
 
-    fn object_arguments(&self) -> String {
-        let described = self.parameters.iter().enumerate().filter_map(|(at, parameter)| {
-            let kind = parameter.object.filter(|kind| !["Sync", "DisplayList"].contains(kind))?;
-            let count = match parameter.rust_type {
-                "Pointer" => Some(self.parameters.iter().position(|p| Some(p.name) == parameter.length)?),
-                _ => None,
-            };
-            Some(format!("ObjectArgument{{kind:ObjectKind::{kind},at:{at},count:{count:?}}}"))
-        });
-        described.collect::<Vec<_>>().join(",")
+    fn described_parameters(&self) -> String {
+        join(&self.parameters, ",", |parameter| {
+            format!(
+                "Parameter{{name:{:?},kind:Type::{},object:{},length:{},written:{}}}",
+                parameter.name,
+                parameter.gl_type,
+                optional("ObjectKind", parameter.object),
+                optional("Length", parameter.length).replace('=', ":"),
+                parameter.written,
+            )
+        })
     }
+}
+
+fn optional(scope: &str, variant: Option<&str>) -> String {
+    variant.map_or("None".into(), |variant| format!("Some({scope}::{variant})"))
 }
 
 /// Qualifies an effect's argument, so that rules.txt can give bare variant names.
@@ -58,13 +63,15 @@ fn qualified(effect: &str) -> String {
 pub fn descriptions(commands: &[Command]) -> String {
     let infos = join(commands, ",\n", |command| {
         format!(
-            "CommandInfo{{name:\"gl{}\\0\",core:Command::{},category:Category::{},effect:{},providers:{:?},objects:&[{}]}}",
+            "CommandInfo{{name:\"gl{}\\0\",core:Command::{},category:Category::{},effect:{},providers:{:?},result:(Type::{},{}),parameters:&[{}]}}",
             command.name,
             command.core,
             command.category,
             qualified(command.effect),
             command.providers,
-            command.object_arguments(),
+            command.result_type,
+            optional("ObjectKind", command.result_object),
+            command.described_parameters(),
         )
     });
     let constants = join(commands.iter().enumerate(), "\n", |(id, command)| {
@@ -130,18 +137,30 @@ pub fn thunks(commands: &[Command]) -> String {
             return define(EXPORT, "gl", routed("route"));
         }
         // Each step ends in a jump to the driver or to the next, so a call pays only for the steps that it needs.
-        let step = |effort: &str, next: &str| {
+        let branch = |route: String, next: &str| {
             format!(
-                "match quick(Command::{name},const{{{}}},{words},Effort::{effort}){{\
-                 Route::Forward(entry)=>entry.cast::<{}>()({arguments}),Route::Withheld=>Word::from_word(0),\
+                "match {route}{{Route::Forward(entry)=>entry.cast::<{}>()({arguments}),Route::Withheld=>Word::from_word(0),\
                  Route::Slow=>{next}{name}({arguments})}}",
-                qualified(command.effect),
                 command.function_type(),
             )
         };
-        let slow = define("#[inline(never)]", "slow", routed("route_slowly"));
+        let step = |effort, next| {
+            branch(
+                format!(
+                    "quick(Command::{name},const{{{}}},{words},Effort::{effort})",
+                    qualified(command.effect)
+                ),
+                next,
+            )
+        };
+        let recorded = format!(
+            "quick_recorded(Command::{name},const{{{}}},const{{Command::{name}.parameters()}},{words})",
+            qualified(command.effect)
+        );
+        let slow = define("#[inline(never)]", "slow", routed("route_slowly"))
+            + &define("#[inline(never)]", "recorded", branch(recorded, "slow"));
         define(EXPORT, "gl", step("Observing", "full"))
-            + &define("#[inline(never)]", "full", step("SingleValues", "slow"))
+            + &define("#[inline(never)]", "full", step("SingleValues", "recorded"))
             + &slow
     });
     let table = join(commands, ",", |command| format!("Thunk(gl{} as Pointer)", command.name));
@@ -149,5 +168,15 @@ pub fn thunks(commands: &[Command]) -> String {
 }
 
 pub fn enums() -> String {
-    join(table::enums(), "\n", |(name, value)| format!("pub const {name}:u32=0x{value};"))
+    let constants = join(table::enums(), "\n", |(name, value)| format!("pub const {name}:u32=0x{value};"));
+    // The registry lists a value's usual name first, and bits are not looked up by value.
+    let mut names = BTreeMap::new();
+    for (name, value) in table::enums().filter(|(name, _)| !name.contains("_BIT") || name.ends_with("_BITS"))
+    {
+        names.entry(u32::from_str_radix(value, 16).expect("the table is in hexadecimal")).or_insert(name);
+    }
+    format!(
+        "{constants}\npub static NAMES:&[(u32,&str)]=&[{}];",
+        join(names, ",", |(value, name)| format!("({value},\"GL_{name}\")"))
+    )
 }

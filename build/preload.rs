@@ -25,14 +25,26 @@ pub fn build(out: &Path) -> PathBuf {
     }
     let (target, profile) = (variable("TARGET"), variable("PROFILE"));
     let mut cargo = Command::new(variable("CARGO"));
-    cargo.args(["rustc", "--lib", "--crate-type=cdylib", "--no-default-features", "--features=preload", "--target", &target]);
+    cargo.args([
+        "rustc",
+        "--lib",
+        "--crate-type=cdylib",
+        "--no-default-features",
+        "--features=preload",
+        "--target",
+        &target,
+    ]);
     cargo.args((profile == "release").then_some("--release")).arg("--target-dir").arg(out.join("preload"));
     // Bound to itself, so that a program's own variable named `glClear` cannot stand in for an entry point.
     cargo.args(["--", "--cfg=glowscope_preload", "-Clink-arg=-Wl,-Bsymbolic", "-Cstrip=debuginfo"]);
     for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("CARGO_FEATURE_")) {
         cargo.env_remove(name);
     }
-    let status = cargo.env_remove("RUSTC_WORKSPACE_WRAPPER").env_remove("CARGO_BUILD_BUILD_DIR").status().expect("Cargo can be run");
+    let status = cargo
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .env_remove("CARGO_BUILD_BUILD_DIR")
+        .status()
+        .expect("Cargo can be run");
     assert!(status.success(), "the preload library did not build");
     println!("cargo::rerun-if-changed=src");
     out.join("preload").join(target).join(profile).join("libglowscope.so")

@@ -9,15 +9,45 @@ pub struct Command {
     pub hot: bool,
     pub own: bool,
     pub providers: &'static str,
+    /// As Rust spells it.
     pub result: &'static str,
+    pub result_type: &'static str,
+    pub result_object: Option<&'static str>,
     pub parameters: Vec<Parameter>,
 }
 
 pub struct Parameter {
     pub name: &'static str,
+    pub gl_type: &'static str,
     pub rust_type: &'static str,
     pub object: Option<&'static str>,
+    /// For a pointer.
     pub length: Option<&'static str>,
+    pub written: bool,
+}
+
+fn rust_type(gl_type: &'static str) -> &'static str {
+    match gl_type {
+        "Boolean" | "U8" => "u8",
+        "I8" | "Char" => "i8",
+        "U16" => "u16",
+        "I16" => "i16",
+        "Enum" | "Bitfield" | "U32" => "u32",
+        "I32" => "i32",
+        "U64" => "u64",
+        "I64" => "i64",
+        "F32" => "f32",
+        "F64" => "f64",
+        "Size" => "isize",
+        "Address" => "Pointer",
+        "Void" => "()",
+        other => other,
+    }
+}
+
+/// The part of a field at this position, unless it is left out.
+fn part(field: &'static str, at: usize) -> Option<&'static str> {
+    field.split(':').nth(at).filter(|&part| part != "-")
 }
 
 fn rows(table: &'static str) -> impl Iterator<Item = Vec<&'static str>> {
@@ -35,19 +65,23 @@ pub fn commands() -> Vec<Command> {
             hot: row[4].contains("hot"),
             own: row[4].contains("own"),
             providers: row[5],
-            result: row[6],
+            result: rust_type(part(row[6], 0).unwrap_or_default()),
+            result_type: part(row[6], 0).unwrap_or_default(),
+            result_object: part(row[6], 1),
             parameters: row[7..].iter().map(|field| parameter(field)).collect(),
         })
         .collect()
 }
 
 fn parameter(field: &'static str) -> Parameter {
-    let parts: Vec<_> = field.split(':').collect();
+    let (gl_type, length) = (part(field, 1).unwrap_or_default(), part(field, 3));
     Parameter {
-        name: parts[0],
-        rust_type: parts[1],
-        object: parts.get(2).copied(),
-        length: parts.get(3).copied(),
+        name: part(field, 0).unwrap_or_default(),
+        gl_type,
+        rust_type: if length.is_some() { "Pointer" } else { rust_type(gl_type) },
+        object: part(field, 2),
+        length,
+        written: part(field, 4).is_some(),
     }
 }
 

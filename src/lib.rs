@@ -8,6 +8,7 @@
 //! | (none) | [`Profiler`], with its stats and CSV export |
 //! | `panel` | `Panel`, the before-and-after view, for a program that has egui |
 //! | `overlay` | `Overlay`, which paints the panel over a program that has no egui |
+//! | `trace` | `Profiler::record`, and the `trace` module, which reads traces |
 //! | `sprites` | `sprites`, a sprite batcher that does not need the profiler |
 //! | `headless` | `Headless`, a context that needs no display |
 //! | `cli` (default) | All of these, and the `glowscope` command |
@@ -20,8 +21,6 @@ mod demo;
 mod export;
 mod gl;
 #[cfg(feature = "headless")]
-mod gl_api;
-#[cfg(feature = "headless")]
 mod headless;
 mod intercept;
 mod optimize;
@@ -30,16 +29,20 @@ mod overlay;
 mod pipeline;
 #[cfg(can_preload)]
 mod preload;
+#[cfg(feature = "cli")]
+mod replay;
 #[cfg(feature = "sprites")]
 pub mod sprites;
 mod state;
+#[cfg(feature = "headless")]
+mod surfaces;
+#[cfg(feature = "trace")]
+pub mod trace;
 
 use std::io::Write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use export::{CsvError, CsvFile};
-#[cfg(feature = "headless")]
-pub use gl_api::GlApi;
 #[cfg(feature = "headless")]
 pub use headless::{Headless, HeadlessError};
 pub use intercept::Profiler;
@@ -49,6 +52,8 @@ pub use overlay::Panel;
 #[cfg(feature = "overlay")]
 pub use overlay::{Input, Overlay, OverlayError};
 pub use pipeline::{Counts, DeviceInfo, FrameDetail, FrameStats, FunctionCount};
+#[cfg(feature = "headless")]
+pub use surfaces::GlApi;
 
 /// A panic elsewhere must not spread to the host program through a lock.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -6,14 +6,15 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 use serde::Serialize;
 
 use super::demo::SceneArguments;
 use super::stage::{Loader, Show, Stage, Surface};
 use super::table::Table;
-use super::{check_writable, print};
+use super::{check_outputs, print};
 use crate::demo::{Garden, Rung};
+use crate::surfaces::Surfaces;
 use crate::{Counts, DeviceInfo, FrameStats, Optimize, Profiler};
 
 /// At the start of a turn, the driver's queue and the caches still hold the last contender's work.
@@ -90,15 +91,10 @@ struct Bench {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    [&arguments.csv, &arguments.json].into_iter().flatten().try_for_each(|path| check_writable(path))?;
-    ensure!(
-        arguments.csv.is_none() || arguments.csv != arguments.json,
-        "--csv and --json name the same file"
-    );
+    check_outputs(&[arguments.csv.as_ref(), arguments.json.as_ref()], None)?;
     let (stage, profiler) = (arguments.stage.clone(), Profiler::new());
     profiler.set_gpu_timing(false);
-    let progress =
-        ProgressBar::no_length().with_style(ProgressStyle::with_template("{bar:40} {percent}%, {eta} left")?);
+    let progress = super::progress(0);
     let mut bench = Bench {
         arguments,
         profiler,
@@ -253,7 +249,7 @@ impl Show for Bench {
         Ok(())
     }
 
-    fn frame(&mut self, surface: Surface) -> Result<ControlFlow<()>> {
+    fn frame(&mut self, _: &mut Surfaces, surface: Surface) -> Result<ControlFlow<()>> {
         let Contender { rung, optimize, .. } = *self.contender();
         self.profiler.set_optimize(optimize);
         // Every contender draws the same frames in a round.

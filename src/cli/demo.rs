@@ -4,16 +4,18 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::ValueEnum;
 use glow::HasContext;
 
 use super::stage::{Loader, Show, Stage, Surface};
 use super::table::{Table, figure};
-use super::{Proxy, check_writable, print, screenshot};
+use super::{Proxy, Record, check_outputs, print, screenshot};
 use crate::demo::{Garden, MAX_SPRITES, Rung, Scene};
 use crate::overlay::{Comparison, Distribution, Setup, Side, change};
 use crate::pipeline::Counter;
+use crate::surfaces::Surfaces;
+use crate::trace::Recording;
 use crate::{CsvFile, Input, Overlay, Profiler};
 
 /// What a run without a window does unless told otherwise.
@@ -53,6 +55,8 @@ pub struct Arguments {
     renderer: Rung,
     #[command(flatten)]
     proxy: Proxy,
+    #[command(flatten)]
+    record: Record,
     /// Alternate between the naive renderer unoptimised and these settings (or cache,batch), and print both
     #[arg(long)]
     compare: bool,
@@ -85,20 +89,17 @@ struct Demo {
     comparison: Comparison,
     graphics: Option<Graphics>,
     csv: Option<CsvFile>,
+    recording: Option<Recording>,
     frame: u64,
     surface: Option<Surface>,
     screenshot_taken: bool,
 }
 
 pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
-    [&arguments.proxy.csv, &arguments.screenshot]
-        .into_iter()
-        .flatten()
-        .try_for_each(|path| check_writable(path))?;
-    ensure!(
-        arguments.proxy.csv.is_none() || arguments.proxy.csv != arguments.screenshot,
-        "--csv and --screenshot name the same file"
-    );
+    check_outputs(
+        &[arguments.proxy.csv.as_ref(), arguments.screenshot.as_ref(), arguments.record.record.as_ref()],
+        None,
+    )?;
     arguments.frames = arguments.frames.or(arguments.stage.headless.then_some(HEADLESS_FRAMES));
     let (stage, profiler) = (arguments.stage.clone(), Profiler::new());
     let comparison = Comparison::new(&profiler);
@@ -108,6 +109,7 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
         comparison,
         graphics: None,
         csv: None,
+        recording: None,
         frame: 0,
         surface: None,
         screenshot_taken: false,
@@ -156,8 +158,8 @@ impl Demo {
         let Some((path, graphics)) = self.arguments.screenshot.as_ref().zip(self.graphics.as_ref()) else {
             return Ok(());
         };
-        // SAFETY: the stage keeps the context current, and the demo changes neither framebuffer nor pack state.
-        unsafe { screenshot::save(&graphics.unwrapped, surface.size, path) }
+        // SAFETY: the stage keeps the context current.
+        unsafe { screenshot::read(&graphics.unwrapped, surface.size) }.save(path)
     }
 
     fn summary(&mut self) -> Result<()> {
@@ -208,6 +210,9 @@ impl Show for Demo {
         let Arguments { renderer, proxy: Proxy { optimize, .. }, compare, .. } = self.arguments;
         self.profiler.set_label(&Rung::Naive.name());
         self.comparison = Comparison::new(&self.profiler);
+        if let (None, Some(path)) = (&self.recording, &self.arguments.record.record) {
+            self.recording = Some(self.profiler.record(path, self.arguments.record.options())?);
+        }
         // SAFETY: the stage keeps the context current.
         let graphics = unsafe {
             let gl = glow::Context::from_loader_function_cstr(self.profiler.wrap(loader));
@@ -230,7 +235,7 @@ impl Show for Demo {
         Ok(())
     }
 
-    fn frame(&mut self, surface: Surface) -> Result<ControlFlow<()>> {
+    fn frame(&mut self, _: &mut Surfaces, surface: Surface) -> Result<ControlFlow<()>> {
         self.surface = Some(surface);
         self.draw(surface)?;
         // The profiler has already said why, and a longer run would only lose more.
@@ -260,6 +265,9 @@ impl Show for Demo {
         self.graphics.iter().for_each(|graphics| unsafe { graphics.unwrapped.finish() });
         self.profiler.flush();
         self.csv.take().map(CsvFile::finish).transpose()?;
+        if self.recording.take().map(Recording::finish).transpose()? == Some(0) {
+            crate::warn("the trace has no frames, as the demo ended before those asked for");
+        }
         self.summary()
     }
 }

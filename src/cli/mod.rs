@@ -2,17 +2,29 @@
 
 mod bench;
 mod demo;
+mod dump;
+mod frames;
+mod replay;
 mod run;
 mod screenshot;
 mod stage;
+mod stats;
 mod table;
+mod verify;
 mod window;
 
 use std::io::Write;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::{Context, Result, ensure};
 use clap::{Parser, Subcommand};
+use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::trace::RecordOptions;
+
+const CHECK_FAILED: u8 = 1;
 /// Bad usage or input, as clap also reports it.
 const BAD_INPUT: u8 = 2;
 
@@ -38,6 +50,10 @@ enum Command {
     Demo(demo::Arguments),
     Bench(bench::Arguments),
     Run(run::Arguments),
+    Replay(replay::Arguments),
+    Dump(dump::Arguments),
+    Stats(stats::Arguments),
+    Verify(verify::Arguments),
 }
 
 /// What every command that goes through the proxy takes.
@@ -48,14 +64,41 @@ struct Proxy {
     optimize: crate::Optimize,
     /// Write a row for each frame to this file
     #[arg(long, value_name = "FILE")]
-    csv: Option<std::path::PathBuf>,
+    csv: Option<PathBuf>,
+}
+
+/// What every command that runs a live program takes.
+#[derive(clap::Args)]
+struct Record {
+    /// Record a trace to this file (.gltrace)
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
+    /// Record only these frames, from A up to but without B; either end may be left out
+    #[arg(long, value_name = "A..B", value_parser = frames::parse, requires = "record")]
+    record_frames: Option<Range<u64>>,
+    /// Leave out the contents of buffers and textures; such a trace cannot be replayed
+    #[arg(long, requires = "record")]
+    no_payloads: bool,
+}
+
+impl Record {
+    fn options(&self) -> RecordOptions {
+        RecordOptions {
+            frames: self.record_frames.clone().unwrap_or(0..u64::MAX),
+            payloads: !self.no_payloads,
+        }
+    }
 }
 
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Demo(arguments) => demo::run(arguments),
         Command::Bench(arguments) => bench::run(arguments),
-Command::Run(arguments) => run::run(arguments),
+        Command::Run(arguments) => run::run(arguments),
+        Command::Replay(arguments) => replay::run(arguments),
+        Command::Dump(arguments) => dump::run(arguments),
+        Command::Stats(arguments) => stats::run(arguments),
+        Command::Verify(arguments) => verify::run(arguments),
     };
     outcome.unwrap_or_else(|error| {
         crate::warn(format!("{error:#}"));
@@ -63,27 +106,50 @@ Command::Run(arguments) => run::run(arguments),
     })
 }
 
-/// Prints a result. A reader that has closed the pipe has all that it wants.
-fn print(text: impl std::fmt::Display) -> anyhow::Result<()> {
-    match writeln!(std::io::stdout(), "{text}") {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(anyhow::Error::new(error).context("cannot write to standard output"))
-        }
-        _ => Ok(()),
-    }
+/// Gives `false` if the reader has closed the pipe, which means that it has all it wants.
+fn unless_closed(written: std::io::Result<()>) -> std::io::Result<bool> {
+    written
+        .map(|()| true)
+        .or_else(|error| if error.kind() == std::io::ErrorKind::BrokenPipe { Ok(false) } else { Err(error) })
 }
 
-/// Checks that a file can be written, before any work is done, without harming one that is there.
-fn check_writable(path: &std::path::Path) -> anyhow::Result<()> {
-    use anyhow::Context;
-    let existed = path.symlink_metadata().is_ok();
-    std::fs::File::options()
-        .append(true)
-        .create(true)
-        .open(path)
-        .with_context(|| format!("cannot write {}", path.display()))?;
-    if !existed {
-        std::fs::remove_file(path)?;
+fn print(text: impl std::fmt::Display) -> Result<()> {
+    unless_closed(writeln!(std::io::stdout(), "{text}")).map(drop).context("cannot write to standard output")
+}
+
+/// It shows only on a terminal.
+fn progress(length: u64) -> ProgressBar {
+    ProgressBar::new(length).with_style(
+        ProgressStyle::with_template("{bar:40} {percent}%, {eta} left").expect("the template is valid"),
+    )
+}
+
+fn progress_through(file: &Path) -> ProgressBar {
+    progress(file.metadata().map_or(0, |found| found.len()))
+}
+
+/// Checks before any work that files can be written, and that none is another or the `input`. It harms none.
+fn check_outputs(outputs: &[Option<&PathBuf>], input: Option<&Path>) -> Result<()> {
+    let mut taken: Vec<PathBuf> = input.into_iter().filter_map(|input| input.canonicalize().ok()).collect();
+    for path in outputs.iter().flatten() {
+        // Opening and closing a pipe would end it for its reader.
+        if path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+            continue;
+        }
+        let existed = path.symlink_metadata().is_ok();
+        std::fs::File::options()
+            .append(true)
+            .create(true)
+            .open(path)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        let real = path.canonicalize()?;
+        (!existed).then(|| std::fs::remove_file(path)).transpose()?;
+        ensure!(
+            !taken.contains(&real),
+            "{} is named twice, so one use would destroy the other",
+            path.display()
+        );
+        taken.push(real);
     }
     Ok(())
 }

@@ -1,24 +1,80 @@
-//! Saves a frame as a PNG file.
+//! Reads a frame back, and saves it as a PNG file.
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use glow::HasContext;
 
-/// Saves what has been drawn on the default framebuffer, without its alpha.
+#[derive(PartialEq, Eq)]
+pub struct Picture {
+    pub size: [u32; 2],
+    /// The bottom row first.
+    pub pixels: Vec<[u8; 4]>,
+}
+
+/// What has been drawn on the default framebuffer. All the state that this needs is put back.
 ///
 /// # Safety
-/// The context must be current, with the default framebuffer bound and the default pack state.
-pub unsafe fn save(gl: &glow::Context, [width, height]: [u32; 2], path: &Path) -> Result<()> {
-    let mut pixels = vec![[0_u8; 4]; width as usize * height as usize];
-    let target = glow::PixelPackData::Slice(Some(pixels.as_flattened_mut()));
-    // SAFETY: passed on to the caller; there is room for every pixel.
-    unsafe { gl.read_pixels(0, 0, width as i32, height as i32, glow::RGBA, glow::UNSIGNED_BYTE, target) };
-    let top_first: Vec<u8> =
-        pixels.chunks(width as usize).rev().flatten().flat_map(|pixel| &pixel[..3]).copied().collect();
-    let mut file = Vec::new();
-    let mut encoder = png::Encoder::new(&mut file, width, height);
-    encoder.set_color(png::ColorType::Rgb);
-    encoder.write_header()?.write_image_data(&top_first)?;
-    std::fs::write(path, file).with_context(|| format!("cannot write {}", path.display()))
+/// The context must be current.
+pub unsafe fn read(gl: &glow::Context, size: [u32; 2]) -> Picture {
+    let size = size.map(|side| side.clamp(1, 16384));
+    let mut pixels = vec![[0; 4]; size[0] as usize * size[1] as usize];
+    let (has_pack_state, has_read_target) =
+        (gl.version().major >= 3 || !gl.version().is_embedded, gl.version().major >= 3);
+    let (target, binding) = if has_read_target {
+        (glow::READ_FRAMEBUFFER, glow::READ_FRAMEBUFFER_BINDING)
+    } else {
+        (glow::FRAMEBUFFER, glow::FRAMEBUFFER_BINDING)
+    };
+    let plain = [
+        (glow::PACK_ALIGNMENT, 4),
+        (glow::PACK_ROW_LENGTH, 0),
+        (glow::PACK_SKIP_ROWS, 0),
+        (glow::PACK_SKIP_PIXELS, 0),
+    ];
+    let plain = &plain[..if has_pack_state { 4 } else { 1 }];
+    // SAFETY: passed on to the caller; with the plain pack state, there is room for every pixel.
+    unsafe {
+        let (framebuffer, buffer) = (
+            gl.get_parameter_framebuffer(binding),
+            has_pack_state.then(|| gl.get_parameter_buffer(glow::PIXEL_PACK_BUFFER_BINDING)).flatten(),
+        );
+        let packing: Vec<_> = plain.iter().map(|&(name, _)| (name, gl.get_parameter_i32(name))).collect();
+        let set = |bound, pack_buffer, packing: &[(u32, i32)]| {
+            framebuffer.inspect(|_| gl.bind_framebuffer(target, bound));
+            buffer.inspect(|_| gl.bind_buffer(glow::PIXEL_PACK_BUFFER, pack_buffer));
+            packing.iter().for_each(|&(name, value)| gl.pixel_store_i32(name, value));
+        };
+        set(None, None, plain);
+        gl.read_pixels(
+            0,
+            0,
+            size[0] as i32,
+            size[1] as i32,
+            glow::RGBA,
+            glow::UNSIGNED_BYTE,
+            glow::PixelPackData::Slice(Some(pixels.as_flattened_mut())),
+        );
+        set(framebuffer, buffer, &packing);
+    }
+    Picture { size, pixels }
+}
+
+impl Picture {
+    /// Without its alpha, as a window shows it.
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let top_first: Vec<u8> = self
+            .pixels
+            .chunks(self.size[0] as usize)
+            .rev()
+            .flatten()
+            .flat_map(|pixel| &pixel[..3])
+            .copied()
+            .collect();
+        let mut file = Vec::new();
+        let mut encoder = png::Encoder::new(&mut file, self.size[0], self.size[1]);
+        encoder.set_color(png::ColorType::Rgb);
+        encoder.write_header()?.write_image_data(&top_first)?;
+        std::fs::write(path, file).with_context(|| format!("cannot write {}", path.display()))
+    }
 }

@@ -6,7 +6,8 @@ use std::ops::ControlFlow;
 use anyhow::{Context, Result, bail};
 use glow::HasContext;
 
-use crate::{GlApi, Headless, Input};
+use crate::surfaces::{Format, Surfaces};
+use crate::{GlApi, HeadlessError, Input};
 
 const MAX_SIDE: u32 = 8192;
 
@@ -27,6 +28,9 @@ pub struct Stage {
     /// Wait for the display's refresh, which hides differences in frame time
     #[arg(long)]
     pub vsync: bool,
+    /// For a replay, whose size is then in pixels in a window too.
+    #[arg(skip)]
+    pub exact_format: Option<Format>,
 }
 
 fn parse_size(text: &str) -> Result<[u32; 2]> {
@@ -49,7 +53,7 @@ pub trait Show {
     fn start(&mut self, loader: Loader) -> Result<()>;
 
     /// Draws a frame, which the stage then presents.
-    fn frame(&mut self, surface: Surface) -> Result<ControlFlow<()>>;
+    fn frame(&mut self, surfaces: &mut Surfaces, surface: Surface) -> Result<ControlFlow<()>>;
 
     fn input(&mut self, _input: Input) {}
 
@@ -63,6 +67,10 @@ pub trait Show {
 }
 
 impl Stage {
+    pub fn exact(headless: bool, api: GlApi, size: [u32; 2], format: Format) -> Self {
+        Self { headless, api: Some(api), size, vsync: false, exact_format: Some(format) }
+    }
+
     /// The kinds of context to try, in order.
     pub fn apis(&self) -> Vec<GlApi> {
         self.api.map_or(vec![GlApi::Gles, GlApi::Core, GlApi::Compat], |api| vec![api])
@@ -71,14 +79,16 @@ impl Stage {
     pub fn run(&self, title: &str, show: &mut dyn Show) -> Result<()> {
         if !self.headless {
             let events = super::window::connect().context("a window is needed unless you add --headless")?;
-return super::window::run(events, self, title, show);
+            return super::window::run(events, self, title, show);
         }
-        let context = first_success(self.apis(), |api| Headless::new(api, self.size))?;
+        let format = self.exact_format.unwrap_or(Format::USUAL);
+        let mut context = first_success(self.apis(), |api| Surfaces::headless(api, self.size, format))
+            .map_err(HeadlessError::from)?;
         // SAFETY: the context was just made current.
         let gl = unsafe { glow::Context::from_loader_function_cstr(context.loader()) };
         show.start(&context.loader())?;
         loop {
-            let flow = show.frame(Surface { size: self.size, pixels_per_point: 1.0 })?;
+            let flow = show.frame(&mut context, Surface { size: self.size, pixels_per_point: 1.0 })?;
             context.swap()?;
             // SAFETY: the context is current. Nothing else would make the frame's time include drawing it.
             unsafe { gl.finish() };

@@ -4,29 +4,27 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use glutin::config::{Config, ConfigTemplateBuilder};
-use glutin::context::PossiblyCurrentContext;
+use glutin::config::Config;
 use glutin::display::GetGlDisplay;
 use glutin::prelude::*;
-use glutin::surface::{SwapInterval, WindowSurface};
+use glutin::surface::{SurfaceAttributesBuilder, SwapInterval};
 use glutin_winit::{ApiPreference, DisplayBuilder, GlWindow};
 use winit::application::ApplicationHandler;
+use winit::dpi::{LogicalSize, PhysicalSize, Size};
 use winit::event::{MouseButton, MouseScrollDelta, TouchPhase, WindowEvent};
 use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop};
 use winit::keyboard::{Key, NamedKey};
-use winit::raw_window_handle::HasWindowHandle;
 use winit::window::{Window, WindowId};
 
 use super::stage::{Show, Stage, Surface, first_success};
 use crate::Input;
-use crate::gl_api::is_plain_rgba8;
+use crate::surfaces::{Format, Surfaces, Target};
 
 const PIXELS_PER_WHEEL_LINE: f32 = 40.0;
 
 /// In the order in which they must be dropped.
 struct Open {
-    context: PossiblyCurrentContext,
-    surface: glutin::surface::Surface<WindowSurface>,
+    surfaces: Surfaces,
     window: Window,
 }
 
@@ -52,56 +50,61 @@ pub fn run(events: EventLoop<()>, stage: &Stage, title: &str, show: &mut dyn Sho
 impl App<'_> {
     fn open(&mut self, events: &ActiveEventLoop) -> Result<()> {
         let [width, height] = self.stage.size;
-        let attributes = Window::default_attributes()
-            .with_title(self.title)
-            .with_inner_size(winit::dpi::LogicalSize::new(width, height));
+        let size: Size = if self.stage.exact_format.is_some() {
+            PhysicalSize::new(width, height).into()
+        } else {
+            LogicalSize::new(width, height).into()
+        };
+        let attributes = Window::default_attributes().with_title(self.title).with_inner_size(size);
+        let format = self.stage.exact_format.unwrap_or(Format { alpha: 0, ..Format::USUAL });
         let pick = |configs: Box<dyn Iterator<Item = Config> + '_>| {
-            configs
-                .min_by_key(|config| !is_plain_rgba8(config))
-                .expect("glutin fails first if there is no config")
+            format.closest(configs).expect("glutin fails first if there is no config")
         };
         let (window, config) = DisplayBuilder::new()
             .with_preference(ApiPreference::PreferEgl)
             .with_window_attributes(Some(attributes))
-            .build(events, ConfigTemplateBuilder::new().with_alpha_size(0), pick)
+            .build(events, Format::template(), pick)
             .map_err(|error| anyhow!("cannot open a GL window: {error}"))?;
         let window = window.context("cannot open a window")?;
-        let (display, handle) = (config.display(), window.window_handle()?.as_raw());
-        // SAFETY: the window outlives the context and the surface.
-        let (context, surface) = unsafe {
-            let context = first_success(self.stage.apis(), |api| {
-                display.create_context(&config, &api.context_attributes().build(Some(handle)))
-            });
-            let surface = display
-                .create_window_surface(&config, &window.build_surface_attributes(Default::default())?)?;
-            (context.context("cannot make a GL context")?.make_current(&surface)?, surface)
-        };
-        // A compositor may refuse, and the panel then says that vsync caps the frames.
-        _ = surface.set_swap_interval(
-            &context,
-            if self.stage.vsync { SwapInterval::Wait(NonZeroU32::MIN) } else { SwapInterval::DontWait },
-        );
+        let attributes = window.build_surface_attributes(
+            SurfaceAttributesBuilder::default().with_srgb(format.srgb.then_some(true)),
+        )?;
+        // SAFETY: the window outlives the surface.
+        let surface = unsafe { config.display().create_window_surface(&config, &attributes) }?;
+        let mut surfaces = Surfaces::new(config, Target::Window(surface));
+        first_success(self.stage.apis(), |api| surfaces.add_context(api, None))
+            .context("cannot make a GL context")?;
+        if let Target::Window(surface) = &surfaces.target {
+            // A compositor may refuse, and the panel then says that vsync caps the frames.
+            _ = surface.set_swap_interval(
+                surfaces.context(),
+                if self.stage.vsync { SwapInterval::Wait(NonZeroU32::MIN) } else { SwapInterval::DontWait },
+            );
+        }
         window.request_redraw();
-        self.open = Some(Open { context, surface, window });
-        self.show.start(&|name| display.get_proc_address(name))
+        self.show.start(&self.open.insert(Open { surfaces, window }).surfaces.loader())
     }
 
     fn handle(&mut self, events: &ActiveEventLoop, event: WindowEvent) -> Result<()> {
-        let Some(Open { context, surface, window }) = self.open.as_ref().filter(|_| !events.exiting()) else {
+        let Some(Open { surfaces, window }) = self.open.as_mut().filter(|_| !events.exiting()) else {
             return Ok(());
         };
         let mut ends = false;
         match event {
             WindowEvent::CloseRequested => ends = true,
             WindowEvent::KeyboardInput { event, .. } if event.logical_key == NamedKey::Escape => ends = true,
-            WindowEvent::Resized(_) => window.resize_surface(surface, context),
+            WindowEvent::Resized(_) => {
+                if let Target::Window(surface) = &surfaces.target {
+                    window.resize_surface(surface, surfaces.context());
+                }
+            }
             WindowEvent::RedrawRequested => {
                 let size = <[u32; 2]>::from(window.inner_size()).map(|side| side.max(1));
                 ends = self
                     .show
-                    .frame(Surface { size, pixels_per_point: window.scale_factor() as f32 })?
+                    .frame(surfaces, Surface { size, pixels_per_point: window.scale_factor() as f32 })?
                     .is_break();
-                surface.swap_buffers(context)?;
+                surfaces.swap()?;
                 window.request_redraw();
             }
             event => inputs(event).into_iter().for_each(|input| self.show.input(input)),

@@ -1,84 +1,14 @@
 //! One row a frame, written as frames end.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::{error, fmt};
 
+use super::RowWriter;
 use crate::pipeline::{Exchange, FrameSink, FrameStats};
 use crate::{Profiler, lock};
-
-enum Field<'a> {
-    Count(u64),
-    Milliseconds(f64),
-    Text(Cow<'a, str>),
-    Unavailable,
-}
-
-type Column = (&'static str, fn(&FrameStats) -> Field<'_>);
-
-macro_rules! counts {
-    ($side:ident $prefix:literal $name:ident) => {
-        (concat!($prefix, stringify!($name)), |frame| Field::Count(frame.$side.$name))
-    };
-}
-
-/// Scripts depend on these names and this order, so new columns go at the end.
-const COLUMNS: &[Column] = &[
-    ("frame", |frame| Field::Count(frame.frame)),
-    ("frame_ms", |frame| Field::Milliseconds(frame.frame_ms)),
-    ("cpu_ms", |frame| Field::Milliseconds(frame.cpu_ms)),
-    ("gpu_ms", |frame| frame.gpu_ms.map_or(Field::Unavailable, Field::Milliseconds)),
-    ("optimize", |frame| Field::Text(frame.optimize.to_string().into())),
-    counts!(asked "" calls),
-    counts!(asked "" draws),
-    ("primitives", |frame| {
-        if frame.asked.unsized_draws == 0 { Field::Count(frame.asked.primitives) } else { Field::Unavailable }
-    }),
-    counts!(asked "" texture_binds),
-    counts!(asked "" buffer_binds),
-    counts!(asked "" program_binds),
-    counts!(asked "" other_binds),
-    counts!(asked "" uniform_uploads),
-    counts!(asked "" state_changes),
-    counts!(asked "" uploads),
-    counts!(asked "" upload_bytes),
-    counts!(asked "" syncs),
-    counts!(asked "" redundant_calls),
-    counts!(sent "driver_" calls),
-    counts!(sent "driver_" draws),
-    counts!(sent "driver_" texture_binds),
-    counts!(sent "driver_" uniform_uploads),
-    counts!(sent "driver_" state_changes),
-    counts!(sent "driver_" buffer_binds),
-    counts!(sent "driver_" program_binds),
-    counts!(sent "driver_" other_binds),
-    counts!(sent "driver_" uploads),
-    counts!(sent "driver_" upload_bytes),
-    counts!(sent "driver_" syncs),
-    counts!(sent "driver_" redundant_calls),
-    counts!(asked "" clears),
-    counts!(asked "" queries),
-    ("label", |frame| Field::Text(as_spreadsheet_text(&frame.label))),
-];
-
-/// A spreadsheet runs a field that starts like a formula, unless an apostrophe comes first.
-fn as_spreadsheet_text(text: &str) -> Cow<'_, str> {
-    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}").into() } else { text.into() }
-}
-
-impl fmt::Display for Field<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Count(count) => count.fmt(formatter),
-            Self::Milliseconds(time) => write!(formatter, "{time:.4}"),
-            Self::Text(text) => text.fmt(formatter),
-            Self::Unavailable => Ok(()),
-        }
-    }
-}
 
 /// A CSV file could not be created or written.
 #[derive(Clone, Debug)]
@@ -122,25 +52,15 @@ impl Write for Rows {
 struct Output {
     path: PathBuf,
     /// `None` once finished or failed.
-    writer: Option<csv::Writer<Rows>>,
-    field: Vec<u8>,
+    writer: Option<RowWriter<Rows>>,
     rows: u64,
     error: Option<CsvError>,
 }
 
 impl Output {
-    fn write_row<T: fmt::Display>(&mut self, fields: impl Iterator<Item = T>) -> bool {
+    fn write_row(&mut self, row: impl FnOnce(&mut RowWriter<Rows>) -> io::Result<()>) -> bool {
         let Some(writer) = &mut self.writer else { return false };
-        let write = || {
-            for field in fields {
-                self.field.clear();
-                write!(self.field, "{field}")?;
-                writer.write_field(&self.field)?;
-            }
-            writer.write_record(None::<&[u8]>)?;
-            writer.flush()
-        };
-        if let Err(cause) = write() {
+        if let Err(cause) = row(writer).and_then(|()| writer.flush()) {
             self.writer = None;
             self.error = Some(CsvError { path: self.path.clone(), cause: cause.into() });
         }
@@ -151,7 +71,7 @@ impl Output {
 impl FrameSink for Arc<Mutex<Output>> {
     fn accept(&mut self, frame: &FrameStats) -> bool {
         let mut output = lock(self);
-        let written = output.write_row(COLUMNS.iter().map(|(_, field)| field(frame)));
+        let written = output.write_row(|writer| writer.frame(frame));
         output.rows += u64::from(written);
         if let Some(error) = &output.error {
             crate::warn(format!("{error}; it ends before frame {}", frame.frame));
@@ -183,9 +103,9 @@ impl Profiler {
         let path = path.as_ref().to_owned();
         let file =
             File::create(&path).map_err(|cause| CsvError { path: path.clone(), cause: cause.into() })?;
-        let writer = csv::Writer::from_writer(Rows { file, length: 0, row: Vec::new() });
-        let mut output = Output { path, writer: Some(writer), field: Vec::new(), rows: 0, error: None };
-        output.write_row(COLUMNS.iter().map(|(name, _)| name));
+        let writer = RowWriter::new(Rows { file, length: 0, row: Vec::new() });
+        let mut output = Output { path, writer: Some(writer), rows: 0, error: None };
+        output.write_row(RowWriter::header);
         output.error.take().map_or(Ok(()), Err)?;
         let output = Arc::new(Mutex::new(output));
         self.history().add_sink(Box::new(output.clone()));

@@ -1,5 +1,7 @@
 //! Files that other tools read.
 
 mod csv_file;
+mod rows;
 
 pub use csv_file::{CsvError, CsvFile};
+pub use rows::RowWriter;

@@ -3,8 +3,8 @@
 use std::ffi::CStr;
 use std::fmt;
 
-use super::Args;
 use super::effect::*;
+use super::{Args, Length, Parameter, Type};
 
 /// A GL function. Aliases such as `glBindVertexArrayOES` are commands of their own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -17,14 +17,8 @@ struct CommandInfo {
     category: Category,
     effect: Effect,
     providers: &'static str,
-    objects: &'static [ObjectArgument],
-}
-
-/// A parameter that names objects: one, or an array whose length is parameter `count`.
-struct ObjectArgument {
-    kind: ObjectKind,
-    at: u8,
-    count: Option<u8>,
+    result: (Type, Option<ObjectKind>),
+    parameters: &'static [Parameter],
 }
 
 include!(concat!(env!("OUT_DIR"), "/commands.rs"));
@@ -41,8 +35,8 @@ impl Command {
     }
 
     #[inline]
-    fn info(self) -> &'static CommandInfo {
-        &COMMANDS[self.index()]
+    const fn info(self) -> &'static CommandInfo {
+        &COMMANDS[self.0 as usize]
     }
 
     pub fn name(self) -> &'static str {
@@ -59,6 +53,15 @@ impl Command {
         self.info().core
     }
 
+    /// This core command, then its other names. Those follow it in the table, as they differ by a suffix.
+    #[cfg(feature = "trace")]
+    pub fn aliases(self) -> impl Iterator<Item = Self> {
+        let later = (self.0..COMMAND_COUNT as u16).map(Self);
+        later
+            .take_while(move |other| other.name().starts_with(self.name()))
+            .filter(move |&other| other == self || other.core() == self)
+    }
+
     pub fn category(self) -> Category {
         self.info().category
     }
@@ -73,8 +76,18 @@ impl Command {
         self.info().providers.split(',')
     }
 
+    pub const fn parameters(self) -> &'static [Parameter] {
+        self.info().parameters
+    }
+
+    /// What it returns, and the kind of object that this names.
+    #[cfg_attr(not(feature = "trace"), allow(dead_code))]
+    pub fn result(self) -> (Type, Option<ObjectKind>) {
+        self.info().result
+    }
+
     pub fn names_objects(self) -> bool {
-        !self.info().objects.is_empty()
+        self.parameters().iter().any(|parameter| parameter.object.is_some() && !parameter.written)
     }
 
     /// Visits each object that a call names.
@@ -82,12 +95,16 @@ impl Command {
     /// # Safety
     /// `args` must be those of a call to this command.
     pub unsafe fn for_each_object(self, args: Args, mut visit: impl FnMut(ObjectKind, u32)) {
-        for &ObjectArgument { kind, at, count } in self.info().objects {
-            match count {
-                None => visit(kind, args.uint(at.into())),
-                // SAFETY: the registry gives this array that length.
-                Some(count) => unsafe { args.array(at.into(), args.int(count.into())) }
-                    .for_each(|name| visit(kind, name)),
+        for (at, parameter) in
+            self.parameters().iter().enumerate().filter(|(_, parameter)| !parameter.written)
+        {
+            match (parameter.object, parameter.length) {
+                (Some(kind), None) => visit(kind, args.uint(at)),
+                (Some(kind), Some(Length::Times(count, 1))) => {
+                    // SAFETY: the registry gives this array that length.
+                    unsafe { args.array(at, args.int(count.into())) }.for_each(|name| visit(kind, name));
+                }
+                _ => {}
             }
         }
     }

@@ -129,6 +129,17 @@ impl Device {
         self.reports_resets = limit(robust, RESET_NOTIFICATION_STRATEGY) == LOSE_CONTEXT_ON_RESET;
     }
 
+    #[cfg(feature = "trace")]
+    pub fn extensions(&self) -> Vec<String> {
+        self.extensions
+            .iter()
+            .filter(|name| !name.is_empty())
+            .cloned()
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect()
+    }
+
     pub fn has(&self, extension: &str) -> bool {
         self.extensions.contains(extension)
     }

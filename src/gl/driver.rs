@@ -136,6 +136,41 @@ impl Driver {
         unsafe { self.integers::<1>(name)[0] }
     }
 
+    /// Makes one of the proxy's own calls from its words, if the context has the command.
+    ///
+    /// # Safety
+    /// The context must be current, and the call must be sound in GL's terms.
+    pub unsafe fn call(&mut self, command: Command, args: Args) {
+        if self.can_call(command) {
+            // SAFETY: passed on to the caller.
+            unsafe { self.own_entry(command).invoke(command, args) };
+        }
+    }
+
+    /// # Safety
+    /// The context must be current, and must have the attribute and the name.
+    pub unsafe fn attribute(&mut self, index: u32, name: u32) -> u32 {
+        // SAFETY: passed on to the caller; each of an array's names has one value.
+        self.read(|gl, to| unsafe { gl.GetVertexAttribiv(index, name, to) })
+    }
+
+    /// An attribute array's buffer, size, type, normalisation and stride.
+    ///
+    /// # Safety
+    /// The context must be current, and must have the attribute.
+    pub unsafe fn attribute_layout(&mut self, index: u32) -> [u32; 5] {
+        use super::enums::*;
+        let names = [
+            VERTEX_ATTRIB_ARRAY_BUFFER_BINDING,
+            VERTEX_ATTRIB_ARRAY_SIZE,
+            VERTEX_ATTRIB_ARRAY_TYPE,
+            VERTEX_ATTRIB_ARRAY_NORMALIZED,
+            VERTEX_ATTRIB_ARRAY_STRIDE,
+        ];
+        // SAFETY: passed on to the caller.
+        names.map(|name| unsafe { self.attribute(index, name) })
+    }
+
     /// Fills the bound buffer.
     ///
     /// # Safety

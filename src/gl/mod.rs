@@ -5,6 +5,7 @@ mod command;
 mod device;
 mod driver;
 mod effect;
+mod parameter;
 mod sizes;
 
 pub use args::{Args, AsPointer, Handle, Pointer, Word};
@@ -12,6 +13,7 @@ pub use command::{COMMAND_COUNT, CallCounts, Command};
 pub use device::{Api, Device, Since};
 pub use driver::{Driver, Entries, Entry, Fill};
 pub use effect::*;
+pub use parameter::{Length, Parameter, Type};
 pub use sizes::{index_size, pixel_size, primitive_count, scalar_size};
 
 /// The registry's enums, without their `GL_` prefix.

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, Weak};
 
 use super::thread::{Thread, thread_id};
-use crate::gl::{Args, Command, Effect, Entries, Entry};
+use crate::gl::{Args, Command, Effect, Entries, Entry, Parameter};
 use crate::lock;
 use crate::pipeline::{Effort, Exchange, Pipeline, Route};
 use crate::state::{Bell, Mailbox, Membership, Notice, ShareGroup};
@@ -116,7 +116,9 @@ impl Context {
     pub fn with_current(work: impl FnOnce(&mut Pipeline)) {
         let thread = Thread::current();
         // SAFETY: the thread's keeper holds the context.
-        if let Some(context) = unsafe { thread.context.get().as_ref() }.filter(|context| context.is_owned() && !thread.busy.get()) {
+        if let Some(context) = unsafe { thread.context.get().as_ref() }
+            .filter(|context| context.is_owned() && !thread.busy.get())
+        {
             context.guarded(thread, work);
         }
     }
@@ -173,8 +175,33 @@ pub unsafe fn quick(command: Command, effect: Effect, args: Args, effort: Effort
         let Some(pipeline) = thread.and_then(|thread| thread.open_pipeline()) else {
             return Route::declined();
         };
+        #[cfg(feature = "trace")]
+        if pipeline.is_recording() {
+            return Route::declined();
+        }
         pipeline.quick(command, effect, args, effort)
     }
+}
+
+/// Tries the quick route of a pipeline that is recording.
+///
+/// # Safety
+/// As for [`quick`].
+#[inline(always)]
+#[cfg_attr(not(feature = "trace"), allow(unused_variables))]
+pub unsafe fn quick_recorded(
+    command: Command,
+    effect: Effect,
+    parameters: &[Parameter],
+    args: Args,
+) -> Route {
+    #[cfg(feature = "trace")]
+    // SAFETY: passed on to the caller. The quick route never calls GL.
+    if let Some(pipeline) = unsafe { Thread::current().open_pipeline() } {
+        // SAFETY: as above.
+        return unsafe { pipeline.quick_recorded(command, effect, parameters, args) };
+    }
+    Route::Slow
 }
 
 /// Takes any call, and gives its result.
@@ -185,9 +212,10 @@ pub unsafe fn quick(command: Command, effect: Effect, args: Args, effort: Effort
 pub unsafe fn route(command: Command, args: Args) -> u64 {
     // SAFETY: passed on to the caller.
     unsafe {
-        match Thread::current()
-            .open_pipeline()
-            .map_or(Route::Slow, |pipeline| pipeline.quick_in_full(command, command.effect(), args))
+        let pipeline = Thread::current().open_pipeline();
+        #[cfg(feature = "trace")]
+        let pipeline = pipeline.filter(|pipeline| !pipeline.is_recording());
+        match pipeline.map_or(Route::Slow, |pipeline| pipeline.quick_in_full(command, command.effect(), args))
         {
             Route::Forward(entry) => entry.invoke(command, args),
             Route::Withheld => 0,
@@ -224,6 +252,10 @@ pub unsafe fn route_slowly(command: Command, args: Args) -> u64 {
                 if !pipeline.is_probed() {
                     context.share.mailbox.ring();
                 }
+            }
+            #[cfg(feature = "trace")]
+            if pipeline.is_recording() {
+                return pipeline.call_recorded(command, entry, args);
             }
             pipeline.call(command, entry, args)
         });

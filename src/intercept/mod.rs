@@ -2,14 +2,22 @@
 
 mod current;
 mod profiler;
+#[cfg(feature = "trace")]
+mod recording;
 mod thread;
 mod unregistered;
 
 use std::ffi::CStr;
 
+#[cfg(any(can_preload, feature = "cli"))]
+pub use current::Context;
 #[cfg(can_preload)]
-pub use current::{Context, LATEST_ENTRIES};
+pub use current::LATEST_ENTRIES;
+#[cfg(feature = "cli")]
+pub use current::route;
 pub use profiler::Profiler;
+#[cfg(feature = "trace")]
+pub use recording::Recording;
 
 use crate::gl::{Command, Pointer};
 
@@ -19,7 +27,9 @@ pub fn stand_in(name: &CStr, address: Pointer, keep: impl FnOnce(Command)) -> Op
     let name = name.to_bytes();
     // wglGetProcAddress reports failure with these too.
     let is_missing = matches!(address as isize, -1..=3);
-    let is_gl = name.strip_prefix(b"gl").is_some_and(|rest| rest.first().is_some_and(|&first| first.is_ascii_uppercase() && first != b'X'));
+    let is_gl = name
+        .strip_prefix(b"gl")
+        .is_some_and(|rest| rest.first().is_some_and(|&first| first.is_ascii_uppercase() && first != b'X'));
     if is_missing || !is_gl {
         return Some(address);
     }
@@ -30,7 +40,7 @@ pub fn stand_in(name: &CStr, address: Pointer, keep: impl FnOnce(Command)) -> Op
 
 #[allow(non_snake_case, clippy::all, clippy::undocumented_unsafe_blocks)]
 mod generated {
-    use super::current::{quick, route, route_slowly};
+    use super::current::{quick, quick_recorded, route, route_slowly};
     use crate::gl::*;
     use crate::pipeline::{Effort, Route};
 

@@ -35,6 +35,9 @@ struct Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
+        // A failure has been reported already.
+        #[cfg(feature = "trace")]
+        let _ = self.context.exchange.finish_recording();
         // With nobody left to end frames, a held draw could miss its swap.
         *lock(&self.context.exchange.controls) = Controls { retired: true, ..Controls::default() };
         self.context.share.mailbox.ring();
@@ -51,7 +54,9 @@ impl Default for Profiler {
 impl Profiler {
     /// A profiler that only observes, for a context that shares objects with no other profiled one.
     pub fn new() -> Self {
-        Self(Arc::new(Handle { context: Context::new(Arc::new(Entries::new()), Arc::default(), Arc::default()) }))
+        Self(Arc::new(Handle {
+            context: Context::new(Arc::new(Entries::new()), Arc::default(), Arc::default()),
+        }))
     }
 
     /// A profiler for a context that shares objects with `other`'s.
@@ -95,7 +100,11 @@ impl Profiler {
     }
 
     fn intercept(&self, name: &CStr, address: *const c_void) -> *const c_void {
-        let keep = |command| [&self.context().entries, &LATEST_ENTRIES].into_iter().for_each(|entries| entries.set(command, address));
+        let keep = |command| {
+            [&self.context().entries, &LATEST_ENTRIES]
+                .into_iter()
+                .for_each(|entries| entries.set(command, address))
+        };
         super::stand_in(name, address, keep).unwrap_or_else(|| {
             self.retire(name);
             address
@@ -106,7 +115,9 @@ impl Profiler {
     pub(crate) fn retire(&self, function: &CStr) {
         self.control(|controls| {
             if !std::mem::replace(&mut controls.retired, true) {
-                crate::warn(format!("{function:?} is not in the GL registry and cannot be wrapped, so nothing is optimised"));
+                crate::warn(format!(
+                    "{function:?} is not in the GL registry and cannot be wrapped, so nothing is optimised"
+                ));
             }
         });
     }

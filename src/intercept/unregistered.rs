@@ -32,7 +32,8 @@ static TARGETS: [[AtomicUsize; 16]; 8] = [const { [const { AtomicUsize::new(0) }
 
 /// Gives `None` on other ABIs, and once the stand-ins have run out.
 pub fn wrap(address: Pointer) -> Option<Pointer> {
-    let is_known_abi = cfg!(any(target_os = "linux", target_os = "android")) && cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
+    let is_known_abi = cfg!(any(target_os = "linux", target_os = "android"))
+        && cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
     let claim = |target: &AtomicUsize| {
         let before = target.compare_exchange(0, address as usize, Ordering::AcqRel, Ordering::Acquire);
         before.is_ok() || before == Err(address as usize)

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use crate::gl::enums::*;
-use crate::gl::{Args, BufferOp, Driver, Fill, Pointer, Scalar, Shape};
+use crate::gl::{Args, BufferOp, Command, Driver, Fill, Pointer, Scalar, Shape};
 use crate::state::{
     AttributePointer, Described, Knowledge, Notice, Program, ProgramId, Slot, State, Value, VertexArray,
 };
@@ -261,31 +261,25 @@ impl Link<'_> {
 /// # Safety
 /// The context must be current, and the program in use must have a uniform of this shape at `location`.
 pub unsafe fn upload_uniform(driver: &mut Driver, location: i32, shape: Shape, words: &[u32]) {
-    let (count, values) = ((words.len() / shape.words()) as i32, words.as_ptr());
+    let (location, count, values) =
+        (location as u64, (words.len() / shape.words()) as u64, words.as_ptr() as u64);
+    let (vector, matrix) = ([location, count, values], [location, count, 0, values]);
     // SAFETY: `count` elements are within `words`.
-    unsafe {
-        match (shape.scalar, shape.columns, shape.rows) {
-            (Scalar::Float, 1, 1) => driver.Uniform1fv(location, count, values),
-            (Scalar::Float, 1, 2) => driver.Uniform2fv(location, count, values),
-            (Scalar::Float, 1, 3) => driver.Uniform3fv(location, count, values),
-            (Scalar::Float, 1, _) => driver.Uniform4fv(location, count, values),
-            (Scalar::Float, 2, 2) => driver.UniformMatrix2fv(location, count, 0, values),
-            (Scalar::Float, 2, 3) => driver.UniformMatrix2x3fv(location, count, 0, values),
-            (Scalar::Float, 2, _) => driver.UniformMatrix2x4fv(location, count, 0, values),
-            (Scalar::Float, 3, 2) => driver.UniformMatrix3x2fv(location, count, 0, values),
-            (Scalar::Float, 3, 3) => driver.UniformMatrix3fv(location, count, 0, values),
-            (Scalar::Float, 3, _) => driver.UniformMatrix3x4fv(location, count, 0, values),
-            (Scalar::Float, _, 2) => driver.UniformMatrix4x2fv(location, count, 0, values),
-            (Scalar::Float, _, 3) => driver.UniformMatrix4x3fv(location, count, 0, values),
-            (Scalar::Float, ..) => driver.UniformMatrix4fv(location, count, 0, values),
-            (Scalar::Int, _, 1) => driver.Uniform1iv(location, count, values),
-            (Scalar::Int, _, 2) => driver.Uniform2iv(location, count, values),
-            (Scalar::Int, _, 3) => driver.Uniform3iv(location, count, values),
-            (Scalar::Int, ..) => driver.Uniform4iv(location, count, values),
-            (Scalar::Uint, _, 1) => driver.Uniform1uiv(location, count, values),
-            (Scalar::Uint, _, 2) => driver.Uniform2uiv(location, count, values),
-            (Scalar::Uint, _, 3) => driver.Uniform3uiv(location, count, values),
-            (Scalar::Uint, ..) => driver.Uniform4uiv(location, count, values),
-        }
+    unsafe { driver.call(uniform_setter(shape), Args(if shape.columns == 1 { &vector } else { &matrix })) };
+}
+
+/// The command that takes an array of values of this shape.
+pub fn uniform_setter(shape: Shape) -> Command {
+    use Command as C;
+    let (rows, columns) = (usize::from(shape.rows) - 1, usize::from(shape.columns) - 1);
+    match shape.scalar {
+        Scalar::Int => [C::Uniform1iv, C::Uniform2iv, C::Uniform3iv, C::Uniform4iv][rows],
+        Scalar::Uint => [C::Uniform1uiv, C::Uniform2uiv, C::Uniform3uiv, C::Uniform4uiv][rows],
+        Scalar::Float if columns == 0 => [C::Uniform1fv, C::Uniform2fv, C::Uniform3fv, C::Uniform4fv][rows],
+        Scalar::Float => [
+            [C::UniformMatrix2fv, C::UniformMatrix2x3fv, C::UniformMatrix2x4fv],
+            [C::UniformMatrix3x2fv, C::UniformMatrix3fv, C::UniformMatrix3x4fv],
+            [C::UniformMatrix4x2fv, C::UniformMatrix4x3fv, C::UniformMatrix4fv],
+        ][columns - 1][rows - 1],
     }
 }

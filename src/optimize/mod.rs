@@ -19,6 +19,8 @@ mod target;
 mod variant;
 
 pub use batcher::Batcher;
+#[cfg(feature = "trace")]
+pub use deferred::uniform_setter;
 pub use deferred::{Deferred, Link};
 pub use reason::BreakReason;
 pub use settings::{Optimize, ParseOptimizeError};

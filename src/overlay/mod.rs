@@ -2,6 +2,7 @@
 
 mod comparison;
 mod distribution;
+mod export;
 #[cfg(feature = "overlay")]
 mod painter;
 mod panel;

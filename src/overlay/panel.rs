@@ -6,14 +6,9 @@ use egui::{Key, RichText, Ui};
 
 use super::comparison::{Comparison, Samples, Setup, Side, WARM_UP_FRAMES};
 use super::distribution::Distribution;
+use super::export::Export;
 use super::{plots, tables};
 use crate::{CsvFile, Profiler};
-
-enum Export {
-    Idle,
-    Writing(PathBuf, CsvFile),
-    Ended(Result<String, String>),
-}
 
 /// The before-and-after view of one [`Profiler`], for a program that has egui.
 ///
@@ -32,7 +27,12 @@ enum Export {
 pub struct Panel {
     pub(crate) comparison: Comparison,
     labels: Vec<String>,
-    export: Export,
+    csv: Export<CsvFile>,
+    #[cfg(feature = "trace")]
+    trace: Export<crate::trace::Recording>,
+    /// A panel that mirrors another process has no calls to record.
+    #[cfg_attr(not(feature = "trace"), allow(dead_code))]
+    pub(crate) can_record: bool,
     /// Where exported files go. The default is the working directory.
     pub export_directory: PathBuf,
     /// Whether the keys work. The default is `true`.
@@ -50,7 +50,10 @@ impl Panel {
         Self {
             comparison: Comparison::new(profiler),
             labels: Vec::new(),
-            export: Export::Idle,
+            csv: Export::Idle,
+            #[cfg(feature = "trace")]
+            trace: Export::Idle,
+            can_record: true,
             export_directory: PathBuf::new(),
             keys: true,
             vsync_possible: true,
@@ -150,46 +153,23 @@ impl Panel {
             if ui.button("Reset (R)").clicked() {
                 self.reset();
             }
-            if ui
-                .button(if matches!(self.export, Export::Writing(..)) {
-                    "Stop CSV (E)"
-                } else {
-                    "Export CSV (E)"
-                })
-                .clicked()
-            {
+            if ui.button(if self.csv.is_writing() { "Stop CSV (E)" } else { "Export CSV (E)" }).clicked() {
                 self.toggle_export();
             }
-        });
-        if matches!(&self.export, Export::Writing(_, file) if file.error().is_some()) {
-            self.toggle_export();
-        }
-        match &self.export {
-            Export::Idle => {}
-            Export::Writing(path, file) => {
-                _ = ui.label(format!("Writing {}: {} frames", path.display(), file.rows()))
+            #[cfg(feature = "trace")]
+            if self.can_record
+                && ui.button(if self.trace.is_writing() { "Stop trace" } else { "Record trace" }).clicked()
+            {
+                self.trace.toggle(self.comparison.profiler(), &self.export_directory);
             }
-            Export::Ended(Ok(message)) => _ = ui.label(message),
-            Export::Ended(Err(message)) => _ = ui.colored_label(ui.visuals().error_fg_color, message),
-        }
+        });
+        self.csv.show(ui);
+        #[cfg(feature = "trace")]
+        self.trace.show(ui);
     }
 
     fn toggle_export(&mut self) {
-        self.export = match std::mem::replace(&mut self.export, Export::Idle) {
-            Export::Writing(path, file) => Export::Ended(
-                file.finish()
-                    .map(|rows| format!("Saved {rows} frames to {}", path.display()))
-                    .map_err(|error| error.to_string()),
-            ),
-            _ => {
-                let numbered = |number: u32| self.export_directory.join(format!("glowscope-{number}.csv"));
-                let path = (1..).map(numbered).find(|path| !path.exists()).unwrap_or_default();
-                match self.comparison.profiler().write_csv(&path) {
-                    Ok(file) => Export::Writing(path, file),
-                    Err(error) => Export::Ended(Err(error.to_string())),
-                }
-            }
-        };
+        self.csv.toggle(self.comparison.profiler(), &self.export_directory);
     }
 
     pub(super) fn results(&self, ui: &mut Ui) {

@@ -36,7 +36,8 @@ impl Pipeline {
                 self.probe();
             }
             let number = lock(&self.exchange.history).next_frame();
-            if std::mem::replace(&mut self.frame.number, number) != number && self.frame.first_call.is_some() {
+            if std::mem::replace(&mut self.frame.number, number) != number && self.frame.first_call.is_some()
+            {
                 // Another context has ended the frame that this one was working in.
                 self.send_held();
                 self.hand_over();
@@ -51,6 +52,8 @@ impl Pipeline {
                 self.timer.retire(&mut self.driver);
             }
             self.read_notices();
+            #[cfg(feature = "trace")]
+            self.follow_session(controls.recording.as_ref(), number, self.frame.first_call.is_none());
             if self.frame.first_call.is_none() {
                 self.collect_gpu_times();
                 let now = *self.frame.first_call.insert(Instant::now());
@@ -79,7 +82,7 @@ impl Pipeline {
         self.offered.fill(None);
     }
 
-    unsafe fn probe(&mut self) {
+    pub(super) unsafe fn probe(&mut self) {
         // SAFETY: passed on to the caller.
         unsafe {
             let Some(device) = Device::probe(&mut self.driver) else { return };
@@ -110,6 +113,11 @@ impl Pipeline {
                 }
             }
             self.state = State::new(device, self.state.share.clone());
+            #[cfg(feature = "trace")]
+            if modelled {
+                self.probe_surface();
+                self.driver.GetError();
+            }
             self.use_optimizations(self.optimize);
         }
     }
@@ -121,6 +129,13 @@ impl Pipeline {
         self.batcher = Batcher::default();
         self.timer = GpuTimer::default();
         self.legacy = Default::default();
+        self.ever_called.clear();
+        #[cfg(feature = "trace")]
+        {
+            // To a trace, a context that replaces another is one more.
+            self.commit_recording();
+            self.recorder = None;
+        }
         self.quick_entries.fill(None);
         self.offered.fill(None);
     }
@@ -184,6 +199,8 @@ impl Pipeline {
             unsafe {
                 self.send_held();
                 self.collect_gpu_times();
+                #[cfg(feature = "trace")]
+                self.commit_recording();
             }
         }
     }
@@ -222,14 +239,18 @@ impl Pipeline {
     fn record(&mut self, now: Instant) {
         let exchange = self.exchange.clone();
         let mut history = lock(&exchange.history);
-        let asked = |(command, asked): (Command, u64)| (command, FunctionCount { asked, sent: asked - self.tally.withheld.get(command) });
+        let asked = |(command, asked): (Command, u64)| {
+            (command, FunctionCount { asked, sent: asked - self.tally.withheld.get(command) })
+        };
         let own = |(command, sent)| (command, FunctionCount { asked: 0, sent });
         history.functions.clear();
         history.functions.extend(self.tally.asked.iter().map(asked).chain(self.driver.calls.iter().map(own)));
         history.breaks = std::mem::take(&mut self.batcher.breaks);
         self.add_counts_to(&mut history);
         let (asked, sent) = std::mem::take(&mut history.carried);
-        let since = |start: Option<Instant>| start.map_or(0.0, |start| now.saturating_duration_since(start).as_secs_f64() * 1e3);
+        let since = |start: Option<Instant>| {
+            start.map_or(0.0, |start| now.saturating_duration_since(start).as_secs_f64() * 1e3)
+        };
         let first_call = self.frame.first_call.take();
         let stats = FrameStats {
             frame: history.next_frame(),
@@ -242,13 +263,16 @@ impl Pipeline {
             sent,
         };
         self.timer.renumber(self.frame.number, stats.frame);
+        #[cfg(feature = "trace")]
+        self.record_frame_end(stats.frame);
         (self.frame.number, self.frame.presents, self.frame.has_drawn) = (stats.frame + 1, true, false);
         history.push(stats);
         history.publish_before(self.timer.awaited(self.frame.number, now).unwrap_or(u64::MAX));
     }
 
     fn add_counts_to(&mut self, history: &mut History) {
-        let (asked, sent) = self.tally.counts(&self.driver.calls, std::mem::take(&mut self.driver.uploaded_bytes));
+        let (asked, sent) =
+            self.tally.counts(&self.driver.calls, std::mem::take(&mut self.driver.uploaded_bytes));
         history.carried.0 += asked;
         history.carried.1 += sent;
         self.frame.has_drawn |= asked.draws > 0;
@@ -278,17 +302,20 @@ impl Pipeline {
         self.forget_values();
         self.state.buffers.drop_copies();
         self.tally.unregistered_calls += 1;
+        #[cfg(feature = "trace")]
+        self.note_gap("calls to functions that are not in the GL registry");
     }
 }
 
 /// What the window system's functions need. Each is called before the driver's, with the context current.
-#[cfg(can_preload)]
+#[cfg(any(can_preload, feature = "cli"))]
 impl Pipeline {
     pub unsafe fn meet_window_system(&mut self) {
         // SAFETY: passed on to the caller.
         unsafe { self.send_held() };
         self.state.expect_rebinds();
         self.hand_over_unless_presenting();
+        self.commit_recording();
     }
 
     /// The context may come back on another surface, or never.
@@ -300,10 +327,12 @@ impl Pipeline {
         self.hand_over();
     }
 
+    #[cfg(can_preload)]
     pub unsafe fn share_storage(&mut self) {
         // SAFETY: passed on to the caller.
         unsafe { self.meet_window_system() };
         self.state.shared_storage = true;
+        self.note_gap("the contents of images that the window system shares");
         self.batcher.targets.forget();
     }
 }

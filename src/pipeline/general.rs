@@ -12,6 +12,8 @@ impl Pipeline {
     /// `entry` must be the driver's function for `command`, and the call must be sound in GL's terms.
     pub unsafe fn call(&mut self, command: Command, entry: Entry, args: Args) -> u64 {
         let effect = self.effect_here(command, entry);
+        #[cfg(feature = "trace")]
+        self.watch_for_other_arrays(command, args);
         // SAFETY: the program is making a GL call, so its context is current.
         unsafe {
             if self.is_suspended() {
@@ -53,6 +55,7 @@ impl Pipeline {
             Some(offered) => offered,
             None if self.phase != Phase::Tracking => return effect,
             None => {
+                self.ever_called.insert(command);
                 let offered = self.state.device.offers(command);
                 // The general route checks whether a name is one of the proxy's own.
                 let checks_names =
@@ -256,6 +259,11 @@ impl Pipeline {
                 | Forget(Scope::TextureParameters | Scope::Context)
         );
         if edits_images {
+            #[cfg(feature = "trace")]
+            // SAFETY: passed on to the caller; nothing is held.
+            unsafe {
+                self.state.note_texture_storage(&mut self.driver, command, args)
+            };
             self.state.share.tell_others(Notice::Images);
         }
         if edits_images || matches!(effect, Delete(_) | Mode(_) | Wait | Set(Setter::BindFramebuffer)) {

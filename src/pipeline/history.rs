@@ -22,6 +22,8 @@ pub struct History {
     sinks: Vec<(u64, Box<dyn FrameSink>)>,
     pub(super) functions: Vec<(Command, FunctionCount)>,
     pub(super) breaks: [u64; BreakReason::ALL.len()],
+    /// Not 0 where a trace that starts later is replayed.
+    pub first_frame: u64,
     pub device: Option<DeviceInfo>,
     pub(super) previous_end: Option<Instant>,
     /// What was asked and sent in contexts other than the one that will end the frame.
@@ -36,7 +38,7 @@ impl History {
     }
 
     pub fn next_frame(&self) -> u64 {
-        self.last().map_or(0, |last| last.frame + 1)
+        self.last().map_or(self.first_frame, |last| last.frame + 1)
     }
 
     fn position(frames: &VecDeque<FrameStats>, frame: u64) -> usize {

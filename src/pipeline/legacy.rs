@@ -59,6 +59,11 @@ impl Legacy {
         self.primitive.is_some() || self.compiling.is_some()
     }
 
+    #[cfg(feature = "trace")]
+    pub fn is_inside_primitive(&self) -> bool {
+        self.primitive.is_some()
+    }
+
     fn note(&mut self, unfollowed: Unfollowed) {
         self.unfollowed = self.unfollowed.max(Some(unfollowed));
     }
@@ -91,7 +96,11 @@ impl Pipeline {
                 Effect::Vertex => self.step(Step::Vertices(1)),
                 Effect::CurrentAttribute if args.uint(0) == 0 => self.step(Step::Vertices(1)),
                 Effect::Legacy(op) => self.follow_legacy(op, args),
-                Effect::CurrentAttribute | Effect::Neutral | Effect::Submit | Effect::Wait | Effect::Draw(_) => {}
+                Effect::CurrentAttribute
+                | Effect::Neutral
+                | Effect::Submit
+                | Effect::Wait
+                | Effect::Draw(_) => {}
                 _ if effect.only_reads() => {}
                 _ => self.note_unfollowed(command, effect, args),
             }

@@ -8,6 +8,8 @@ mod general;
 mod history;
 mod legacy;
 mod quick;
+#[cfg(feature = "trace")]
+mod record;
 mod stats;
 mod tally;
 mod timer;
@@ -16,11 +18,15 @@ use std::sync::{Arc, Mutex, Weak};
 
 pub use history::{FrameSink, History};
 pub use quick::{Effort, Route};
+#[cfg(feature = "cli")]
+pub use record::{ARRAY_COUNT, Extent, array_set_by};
+#[cfg(feature = "trace")]
+pub use record::{RecordOptions, Session};
 #[cfg(feature = "panel")]
 pub use stats::Counter;
 pub use stats::{Counts, DeviceInfo, FrameDetail, FrameStats, FunctionCount};
 
-use crate::gl::{COMMAND_COUNT, Device, Driver, Entries, Entry};
+use crate::gl::{COMMAND_COUNT, Command, Device, Driver, Entries, Entry};
 use crate::optimize::{Batcher, Deferred, Link, Optimize};
 use crate::state::{Mailbox, Membership, State};
 
@@ -32,11 +38,20 @@ pub struct Controls {
     pub gpu_timing: bool,
     /// Only count from now on: calls may pass the proxy by, or nobody is left to end frames.
     pub retired: bool,
+    #[cfg(feature = "trace")]
+    pub recording: Option<Arc<Session>>,
 }
 
 impl Default for Controls {
     fn default() -> Self {
-        Self { optimize: Optimize::OFF, label: "".into(), gpu_timing: true, retired: false }
+        Self {
+            optimize: Optimize::OFF,
+            label: "".into(),
+            gpu_timing: true,
+            retired: false,
+            #[cfg(feature = "trace")]
+            recording: None,
+        }
     }
 }
 
@@ -83,6 +98,15 @@ pub struct Pipeline {
     timer: timer::GpuTimer,
     legacy: legacy::Legacy,
     exchange: Arc<Exchange>,
+    #[cfg(feature = "trace")]
+    recorder: Option<Box<record::Recorder>>,
+    #[cfg(feature = "trace")]
+    surface: record::Surface,
+    /// Each command that the program has called in this context.
+    ever_called: std::collections::BTreeSet<Command>,
+    /// It has enabled a vertex array that the model does not cover.
+    #[cfg(feature = "trace")]
+    uses_other_arrays: bool,
     /// An error of the program's that the proxy had to read in order to check for its own.
     saved_error: u32,
     /// The result of the call in progress, once the driver has had it.
@@ -105,6 +129,13 @@ impl Pipeline {
             timer: timer::GpuTimer::default(),
             legacy: legacy::Legacy::default(),
             exchange,
+            #[cfg(feature = "trace")]
+            recorder: None,
+            #[cfg(feature = "trace")]
+            surface: record::Surface::default(),
+            ever_called: Default::default(),
+            #[cfg(feature = "trace")]
+            uses_other_arrays: false,
             saved_error: 0,
             forwarded: None,
         }

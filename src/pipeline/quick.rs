@@ -66,6 +66,12 @@ impl Pipeline {
                 Some(true)
             }
             Effect::GetState if !holding && args.uint(0) != GPU_DISJOINT_EXT => Some(true),
+            // The recorder must know of arrays that the model does not cover.
+            Effect::Neutral
+                if command == Command::EnableClientState || command == Command::InterleavedArrays =>
+            {
+                None
+            }
             Effect::Read | Effect::Neutral | Effect::Vertex | Effect::CurrentAttribute if !holding => {
                 Some(true)
             }

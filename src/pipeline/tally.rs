@@ -74,7 +74,7 @@ impl Tally {
     /// What the program asked for, and what the driver received given the proxy's `own` calls.
     pub fn counts(&self, own: &CallCounts, own_upload_bytes: u64) -> (Counts, Counts) {
         let mut asked = Counts {
-calls: self.unregistered_calls,
+            calls: self.unregistered_calls,
             primitives: self.work.primitives,
             unsized_draws: self.work.unsized_draws,
             uploads: self.uploads,

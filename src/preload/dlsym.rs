@@ -9,7 +9,8 @@ use crate::gl::Pointer;
 use crate::intercept::{self, LATEST_ENTRIES};
 
 /// The driver's own libraries, whose lookups are not the program's.
-const DRIVER_LIBRARIES: [&str; 7] = ["libGL.so", "libGLX", "libEGL", "libGLES", "libGLdispatch", "libOpenGL", "libnvidia"];
+const DRIVER_LIBRARIES: [&str; 7] =
+    ["libGL.so", "libGLX", "libEGL", "libGLES", "libGLdispatch", "libOpenGL", "libnvidia"];
 
 /// Jumps to whichever function [`choose`] gives, with the caller's return address still in place, because glibc
 /// takes the scope of `RTLD_NEXT` and `RTLD_DEFAULT` from it.
@@ -36,7 +37,11 @@ unsafe extern "C" fn choose(handle: *mut c_void, name: *const c_char, caller: Po
     // SAFETY: `dlsym` takes a name that ends in a NUL.
     let name = if name.is_null() { &[] } else { unsafe { CStr::from_ptr(name) }.to_bytes() };
     let is_gl = matches!(name, [b'g', b'l', b'A'..=b'Z', ..] | [b'e', b'g', b'l', b'A'..=b'Z', ..]);
-    if is_gl && handle != libc::RTLD_NEXT && !is_below_the_proxy(caller) { look_up as Pointer } else { next_dlsym() as Pointer }
+    if is_gl && handle != libc::RTLD_NEXT && !is_below_the_proxy(caller) {
+        look_up as Pointer
+    } else {
+        next_dlsym() as Pointer
+    }
 }
 
 /// The driver, or a preloaded tool that the proxy forwards to. Giving those the proxy would make a loop.
@@ -45,7 +50,8 @@ fn is_below_the_proxy(caller: Pointer) -> bool {
     let file = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
     let preloaded = std::env::var("LD_PRELOAD").unwrap_or_default();
     let library = file(&library);
-    DRIVER_LIBRARIES.iter().any(|start| library.starts_with(start)) || preloaded.split([':', ' ']).any(|entry| file(entry) == library)
+    DRIVER_LIBRARIES.iter().any(|start| library.starts_with(start))
+        || preloaded.split([':', ' ']).any(|entry| file(entry) == library)
 }
 
 unsafe extern "C" fn look_up(handle: *mut c_void, name: *const c_char) -> Pointer {
@@ -71,8 +77,10 @@ pub fn stand_in(name: &CStr, address: Pointer) -> Pointer {
             LATEST_ENTRIES.set(command, address);
         }
     };
-    window_system::stand_in(name, address).or_else(|| intercept::stand_in(name, address, keep)).unwrap_or_else(|| {
-        process::get().profiler.retire(name);
-        address
-    })
+    window_system::stand_in(name, address)
+        .or_else(|| intercept::stand_in(name, address, keep))
+        .unwrap_or_else(|| {
+            process::get().profiler.retire(name);
+            address
+        })
 }

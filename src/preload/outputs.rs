@@ -81,9 +81,24 @@ impl Outputs {
             let opened = claim(named, |path| profiler.write_csv(path).map(drop).map_err(io::Error::other));
             files.extend(opened.inspect_err(|error| warn(error)));
         }
+        if let Some((named, options)) = &settings.trace {
+            let opened = claim(named, |path| {
+                profiler.record(path, options.clone()).map(drop).map_err(io::Error::other)
+            });
+            files.extend(opened.inspect_err(|error| warn(error)));
+        }
         let socket = UnixStream::connect(&settings.socket).ok().map(BufReader::new);
-        let mut channel = Channel { socket, unsent: Vec::new(), partial: String::new(), sent_at: Instant::now(), frames: 0, has_sent_device: false };
-        let name = std::env::current_exe().ok().and_then(|path| Some(path.file_name()?.to_string_lossy().into_owned()));
+        let mut channel = Channel {
+            socket,
+            unsent: Vec::new(),
+            partial: String::new(),
+            sent_at: Instant::now(),
+            frames: 0,
+            has_sent_device: false,
+        };
+        let name = std::env::current_exe()
+            .ok()
+            .and_then(|path| Some(path.file_name()?.to_string_lossy().into_owned()));
         let files = files.iter().map(|path| path.display().to_string()).collect();
         channel.report(&Report::Started { name: name.unwrap_or_default(), id: std::process::id(), files });
         channel.send();
@@ -109,7 +124,11 @@ impl Outputs {
             let detail = self.live.then(|| profiler.last_frame_detail());
             let mut channel = lock(&self.channel);
             channel.has_sent_device |= device.is_some();
-            device.map(Report::Device).into_iter().chain(detail.map(Report::Detail)).for_each(|report| channel.report(&report));
+            device
+                .map(Report::Device)
+                .into_iter()
+                .chain(detail.map(Report::Detail))
+                .for_each(|report| channel.report(&report));
             channel.send();
             let setting = self.live.then(|| channel.receive()).flatten();
             drop(channel);
@@ -118,6 +137,8 @@ impl Outputs {
     }
 
     pub fn close(&self, profiler: &Profiler) {
+        // A failure has been reported already.
+        _ = profiler.exchange().finish_recording();
         let mut history = profiler.history();
         history.publish_before(u64::MAX);
         let unframed = Report::Unframed { calls: history.carried.0.calls, draws: history.carried.0.draws };

@@ -38,7 +38,8 @@ pub fn uses_egl() -> bool {
 
 pub fn get() -> &'static Process {
     static PROCESS: LazyLock<Process> = LazyLock::new(|| {
-        let settings = std::env::var(SETTINGS_VARIABLE).ok().and_then(|text| serde_json::from_str(&text).ok());
+        let settings =
+            std::env::var(SETTINGS_VARIABLE).ok().and_then(|text| serde_json::from_str(&text).ok());
         let (settings, profiler): (Settings, _) = (settings.unwrap_or_default(), Profiler::new());
         profiler.set_optimize(settings.optimize);
         Process { profiler, settings, contexts: Mutex::default(), outputs: OnceLock::new() }
@@ -61,7 +62,9 @@ impl Process {
     pub fn make_current(&self, handle: ContextHandle) {
         if handle.address == 0 {
             // Releasing one API's context leaves the other's current.
-            return if CURRENT_IS_EGL.get() == handle.is_egl { Context::release() };
+            return if CURRENT_IS_EGL.get() == handle.is_egl {
+                Context::release()
+            };
         }
         CURRENT_IS_EGL.set(handle.is_egl);
         USES_EGL.fetch_or(handle.is_egl, Ordering::Relaxed);

@@ -15,6 +15,7 @@ pub const SETTINGS_VARIABLE: &str = "GLOWSCOPE_RUN";
 pub struct Settings {
     pub optimize: Optimize,
     pub csv: Option<NamedFile>,
+    pub trace: Option<(NamedFile, crate::trace::RecordOptions)>,
     /// Each process sends [`Report`]s here, and reads [`Optimize`] values back, a line of JSON each.
     pub socket: OsString,
     /// A panel is watching, which wants each frame's details.
@@ -34,16 +35,26 @@ pub struct NamedFile {
 pub type Stamp = Option<(u64, i64, i64)>;
 
 pub fn stamp(path: &Path) -> Stamp {
-    path.metadata().ok().filter(|file| file.len() > 0).map(|file| (file.len(), file.mtime(), file.mtime_nsec()))
+    path.metadata()
+        .ok()
+        .filter(|file| file.len() > 0)
+        .map(|file| (file.len(), file.mtime(), file.mtime_nsec()))
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Report {
     /// The process has made a context current.
-    Started { name: String, id: u32, files: Vec<String> },
+    Started {
+        name: String,
+        id: u32,
+        files: Vec<String>,
+    },
     Device(DeviceInfo),
     Frame(Box<FrameStats>),
     Detail(FrameDetail),
     /// Sent at exit, for the calls since the last frame.
-    Unframed { calls: u64, draws: u64 },
+    Unframed {
+        calls: u64,
+        draws: u64,
+    },
 }

@@ -8,7 +8,14 @@ use crate::gl::Pointer;
 type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> Pointer;
 
 /// Where GL may have been loaded out of the global scope, as a plugin's dependency or by `dlopen`.
-const LIBRARIES: [&CStr; 6] = [c"libGL.so.1", c"libGLESv2.so.2", c"libOpenGL.so.0", c"libEGL.so.1", c"libGLX.so.0", c"libGLESv1_CM.so.1"];
+const LIBRARIES: [&CStr; 6] = [
+    c"libGL.so.1",
+    c"libGLESv2.so.2",
+    c"libOpenGL.so.0",
+    c"libEGL.so.1",
+    c"libGLX.so.0",
+    c"libGLESv1_CM.so.1",
+];
 
 /// Takes no lock and allocates nothing, because allocators call `dlsym` while they start.
 fn cached(slot: &AtomicUsize, find: impl FnOnce() -> Pointer) -> Dlsym {
@@ -37,7 +44,8 @@ pub fn next_dlsym() -> Dlsym {
 #[inline(never)]
 fn symbol(handle: *mut c_void, name: &CStr) -> Option<Pointer> {
     // SAFETY: the handle is open and the name ends in a NUL.
-    Some(std::hint::black_box(unsafe { system_dlsym()(handle, name.as_ptr()) })).filter(|address| !address.is_null())
+    Some(std::hint::black_box(unsafe { system_dlsym()(handle, name.as_ptr()) }))
+        .filter(|address| !address.is_null())
 }
 
 /// A symbol that some loaded library other than this one exports.
@@ -63,7 +71,8 @@ pub fn resolve(name: &CStr) -> Pointer {
     };
     let load = |loader: &&CStr| {
         // SAFETY: both loaders have this signature.
-        let loader: unsafe extern "C" fn(*const c_char) -> Pointer = unsafe { std::mem::transmute(exported(loader)?) };
+        let loader: unsafe extern "C" fn(*const c_char) -> Pointer =
+            unsafe { std::mem::transmute(exported(loader)?) };
         // SAFETY: the name ends in a NUL.
         Some(unsafe { loader(name.as_ptr()) }).filter(|&address| !address.is_null() && !is_own(address))
     };
@@ -75,7 +84,8 @@ pub fn library_of<'a>(address: Pointer) -> Option<&'a CStr> {
     // SAFETY: any address may be asked about, and the name lasts as long as its library.
     unsafe {
         let mut info: libc::Dl_info = std::mem::zeroed();
-        (libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null()).then(|| CStr::from_ptr(info.dli_fname))
+        (libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null())
+            .then(|| CStr::from_ptr(info.dli_fname))
     }
 }
 

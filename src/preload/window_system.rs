@@ -16,9 +16,15 @@ use crate::pipeline::Pipeline;
 #[derive(Clone, Copy)]
 enum Role {
     GetProcAddress,
-    Create { share: usize },
-    Destroy { context: usize },
-    MakeCurrent { context: usize },
+    Create {
+        share: usize,
+    },
+    Destroy {
+        context: usize,
+    },
+    MakeCurrent {
+        context: usize,
+    },
     Release,
     Swap,
     /// Depends on the GL calls so far, or lets the program rely on another context's.
@@ -101,14 +107,38 @@ pub fn stand_in(name: &CStr, address: Pointer) -> Option<Pointer> {
     Some(hook.stand_in as Pointer)
 }
 
+unsafe fn surface_size(is_egl: bool, display: usize, surface: usize) -> Option<[u32; 2]> {
+    let (name, attributes) =
+        if is_egl { (c"eglQuerySurface", [0x3057, 0x3056]) } else { (c"glXQueryDrawable", [0x801D, 0x801E]) };
+    // SAFETY: both functions have this signature, and write one value for a width or a height.
+    unsafe {
+        let query: unsafe extern "C" fn(usize, usize, i32, *mut u32) =
+            std::mem::transmute::<Pointer, Option<_>>(resolve(name))?;
+        let mut size = [0; 2];
+        attributes
+            .into_iter()
+            .zip(&mut size)
+            .for_each(|(attribute, side)| query(display, surface, attribute, side));
+        Some(size).filter(|size| !size.contains(&0))
+    }
+}
+
 impl Hook {
+    fn is_egl(&self) -> bool {
+        self.name.to_bytes().starts_with(b"egl")
+    }
+
     unsafe fn call(&self, args: [usize; 8]) -> usize {
         if self.address.load(Ordering::Relaxed) == 0 {
             self.address.store(resolve(self.name) as usize, Ordering::Relaxed);
         }
         // SAFETY: the address is this function's, or 0, and extra words do no harm on these ABIs.
-        let Some(function) = (unsafe { std::mem::transmute::<usize, Option<Function>>(self.address.load(Ordering::Relaxed)) }) else { return 0 };
-        _ = catch_unwind(|| self.before());
+        let Some(function) =
+            (unsafe { std::mem::transmute::<usize, Option<Function>>(self.address.load(Ordering::Relaxed)) })
+        else {
+            return 0;
+        };
+        _ = catch_unwind(|| self.before(args));
         let [a, b, c, d, e, f, g, h] = args;
         // SAFETY: the caller vouches for the call.
         let result = unsafe { function(a, b, c, d, e, f, g, h) };
@@ -116,7 +146,12 @@ impl Hook {
         catch_unwind(|| unsafe { self.after(args, result) }).unwrap_or(result)
     }
 
-    fn before(&self) {
+    fn before(&self, args: [usize; 8]) {
+        if let Role::Swap = self.role {
+            // SAFETY: every swap starts with a display and a surface, which the program vouches for.
+            let size = || unsafe { surface_size(self.is_egl(), args[0], args[1]) };
+            Context::with_current(|pipeline| pipeline.update_surface_size(size));
+        }
         let work = match self.role {
             Role::GetProcAddress | Role::Create { .. } => return,
             Role::Swap => Pipeline::end_frame,
@@ -131,13 +166,18 @@ impl Hook {
 
     /// Gives what the program is to get.
     unsafe fn after(&self, args: [usize; 8], result: usize) -> usize {
-        let handle = |address| ContextHandle { is_egl: self.name.to_bytes()[0] == b'e', address };
+        let handle = |address| ContextHandle { is_egl: self.is_egl(), address };
         // Both APIs' booleans are 32 bits wide.
         let succeeded = result as u32 != 0;
         match self.role {
             // SAFETY: the driver has just read this name.
-            Role::GetProcAddress if result != 0 => return super::dlsym::stand_in(unsafe { CStr::from_ptr(args[0] as _) }, result as Pointer) as usize,
-            Role::Create { share } if result != 0 => process::get().create(handle(result), handle(args[share])),
+            Role::GetProcAddress if result != 0 => {
+                return super::dlsym::stand_in(unsafe { CStr::from_ptr(args[0] as _) }, result as Pointer)
+                    as usize;
+            }
+            Role::Create { share } if result != 0 => {
+                process::get().create(handle(result), handle(args[share]))
+            }
             Role::Destroy { context } => process::get().destroy(handle(args[context])),
             Role::MakeCurrent { context } if succeeded => process::get().make_current(handle(args[context])),
             Role::Release => process::get().make_current(handle(0)),

@@ -63,6 +63,11 @@ impl Buffers {
         device.is(Since::both(20, 30))
     }
 
+    #[cfg(feature = "trace")]
+    pub fn names(&self) -> impl Iterator<Item = u32> {
+        self.by_name.keys().copied()
+    }
+
     pub fn note_exists(&mut self, name: u32) {
         self.by_name.entry(name).or_default().exists = true;
     }

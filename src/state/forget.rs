@@ -115,6 +115,7 @@ impl State {
             ObjectKind::Texture => {
                 self.textures.set(name, None);
                 self.texture_parameters.remove(&name);
+                self.texture_storage.remove(&name);
                 TEXTURE_BINDINGS
             }
             ObjectKind::Sampler => {

@@ -1,7 +1,6 @@
 //! Asks the driver about shaders and linked programs.
 
 use std::ffi::CString;
-use std::sync::Arc;
 
 use super::program::Attribute;
 use super::share::CompiledShader;
@@ -258,8 +257,8 @@ impl State {
             let mut compiled = shaders[..count].iter().filter_map(|&shader| self.share.shader(shader));
             compiled.find(|shader| shader.stage == wanted).map(|shader| shader.text)
         };
-        if let (2, Some(vertex), Some(fragment)) = (count, stage(VERTEX_SHADER), stage(FRAGMENT_SHADER)) {
-            self.share.set_program_source(program, Arc::new(ProgramSource { vertex, fragment }));
-        }
+        let stages = stage(VERTEX_SHADER).zip(stage(FRAGMENT_SHADER)).filter(|_| count == 2);
+        self.share
+            .set_program_source(program, stages.map(|(vertex, fragment)| ProgramSource { vertex, fragment }));
     }
 }

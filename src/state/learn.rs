@@ -27,9 +27,6 @@ impl State {
     unsafe fn ask(&mut self, driver: &mut Driver, slot: Slot) -> Option<Value> {
         // SAFETY: every name has one value, and exists wherever its slot does.
         unsafe {
-            let attribute = |driver: &mut Driver, index, name| {
-                driver.read(|gl, to| gl.GetVertexAttribiv(index, name, to))
-            };
             let value = match slot.describe() {
                 Described::Capability(name) => driver.IsEnabled(name).into(),
                 Described::Texture { unit, .. } | Described::Sampler { unit }
@@ -50,22 +47,15 @@ impl State {
                     let name = driver.integer(ELEMENT_ARRAY_BUFFER_BINDING);
                     self.confirm_buffer(driver, name)?
                 }
-                Described::Enabled(_, index) => attribute(driver, index, VERTEX_ATTRIB_ARRAY_ENABLED),
+                Described::Enabled(_, index) => driver.attribute(index, VERTEX_ATTRIB_ARRAY_ENABLED),
                 Described::Divisor(index) if driver.can_call(Command::VertexAttribDivisor) => {
-                    attribute(driver, index, VERTEX_ATTRIB_ARRAY_DIVISOR)
+                    driver.attribute(index, VERTEX_ATTRIB_ARRAY_DIVISOR)
                 }
                 Described::Divisor(..) => 0,
                 Described::Pointer(_, index) if !self.separate_formats => {
-                    let [buffer, components, scalar, normalized, stride] = [
-                        VERTEX_ATTRIB_ARRAY_BUFFER_BINDING,
-                        VERTEX_ATTRIB_ARRAY_SIZE,
-                        VERTEX_ATTRIB_ARRAY_TYPE,
-                        VERTEX_ATTRIB_ARRAY_NORMALIZED,
-                        VERTEX_ATTRIB_ARRAY_STRIDE,
-                    ]
-                    .map(|name| attribute(driver, index, name));
+                    let [buffer, components, scalar, normalized, stride] = driver.attribute_layout(index);
                     let integer = self.device.version >= 30
-                        && attribute(driver, index, VERTEX_ATTRIB_ARRAY_INTEGER) != 0;
+                        && driver.attribute(index, VERTEX_ATTRIB_ARRAY_INTEGER) != 0;
                     let offset: usize = driver
                         .read(|gl, to| gl.GetVertexAttribPointerv(index, VERTEX_ATTRIB_ARRAY_POINTER, to));
                     let (normalized, buffer) = (normalized != 0, self.confirm_buffer(driver, buffer)?);
@@ -123,6 +113,26 @@ impl State {
                 }
                 _ => return None,
             })
+        }
+    }
+
+    /// Learns all that the model can hold of the bound vertex array's enabled attributes.
+    ///
+    /// # Safety
+    /// See the module's note.
+    #[cfg(feature = "trace")]
+    pub unsafe fn learn_vertex_array(&mut self, driver: &mut Driver) -> Option<()> {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            self.learn(driver, Slot::VERTEX_ARRAY);
+            let array = self.vertex_array().filter(|&array| self.is_editable(array))?;
+            for index in 0..self.device.vertex_attributes.min(TRACKED_ATTRIBUTES) {
+                if self.learn(driver, array.enabled(index))?.first() != 0 {
+                    self.learn(driver, array.pointer(index));
+                    self.learn(driver, array.divisor(index));
+                }
+            }
+            self.learn(driver, array.elements()).map(drop)
         }
     }
 
@@ -250,6 +260,25 @@ impl State {
                 _ => {}
             }
         }
+    }
+
+    /// Keeps the size of a texture's first level, which ES cannot be asked for before 3.1.
+    ///
+    /// # Safety
+    /// See the module's note.
+    #[cfg(feature = "trace")]
+    pub unsafe fn note_texture_storage(&mut self, driver: &mut Driver, command: Command, args: Args) {
+        let [internal, width, height] = match command.core() {
+            _ if driver.can_call(Command::GetTexLevelParameteriv) => return,
+            Command::TexImage2D | Command::CompressedTexImage2D if args.uint(1) == 0 => [2, 3, 4],
+            Command::TexStorage2D => [2, 3, 4],
+            Command::CopyTexImage2D if args.uint(1) == 0 => [2, 5, 6],
+            _ => return,
+        };
+        let binding = if args.uint(0) == TEXTURE_2D { TEXTURE_BINDING_2D } else { TEXTURE_BINDING_CUBE_MAP };
+        // SAFETY: every context has both names.
+        self.texture_storage
+            .insert(unsafe { driver.integer(binding) }, [internal, width, height].map(|at| args.uint(at)));
     }
 
     pub fn make_buffer_volatile(&mut self, name: u32) {

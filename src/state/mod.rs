@@ -45,6 +45,8 @@ pub struct State {
     pub share: Membership,
     textures: TextureTargets,
     texture_parameters: FxHashMap<u32, TextureParameters>,
+    /// Each texture's internal format, width and height, where the driver cannot be asked.
+    pub texture_storage: FxHashMap<u32, [u32; 3]>,
     samplers: FxHashSet<u32>,
     framebuffers: FxHashSet<u32>,
     renderbuffers: FxHashSet<u32>,
@@ -70,6 +72,7 @@ impl State {
             share,
             textures: TextureTargets::default(),
             texture_parameters: FxHashMap::default(),
+            texture_storage: FxHashMap::default(),
             samplers: FxHashSet::default(),
             framebuffers: FxHashSet::default(),
             renderbuffers: FxHashSet::default(),
@@ -96,6 +99,23 @@ impl State {
     /// The position in [`TEXTURE_TARGETS`] of a texture's target, if that is known.
     pub fn texture_target(&self, name: u32) -> Option<u32> {
         self.textures.get(name, true)
+    }
+
+    /// The objects of a kind that the program has bound and not deleted, in order.
+    #[cfg(feature = "trace")]
+    pub fn names(&self, kind: crate::gl::ObjectKind) -> Vec<u32> {
+        use crate::gl::ObjectKind::*;
+        let mut names: Vec<u32> = match kind {
+            Buffer => self.buffers.names().collect(),
+            Texture => self.textures.names().collect(),
+            Sampler => self.samplers.iter().copied().collect(),
+            Framebuffer => self.framebuffers.iter().copied().collect(),
+            Renderbuffer => self.renderbuffers.iter().copied().collect(),
+            VertexArray => self.vertex_arrays.keys().copied().collect(),
+            _ => Vec::new(),
+        };
+        names.sort_unstable();
+        names
     }
 
     pub fn vertex_array_binding(&self, array: VertexArray) -> Value {

@@ -1,5 +1,7 @@
 //! Contexts that share objects. Each keeps its own model, and tells the others what it has changed.
 
+#[cfg(feature = "trace")]
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
@@ -158,12 +160,20 @@ impl Membership {
         self.shared().shaders.get(&name).cloned()
     }
 
+    /// Every shader that was compiled and every program that was linked or used, by name. Some may be deleted.
+    #[cfg(feature = "trace")]
+    pub fn objects(&self) -> (BTreeMap<u32, CompiledShader>, BTreeMap<u32, Option<Arc<ProgramSource>>>) {
+        let shared = self.shared();
+        let programs = shared.programs.iter().map(|(&name, program)| (name, program.source.clone()));
+        (shared.shaders.clone().into_iter().collect(), programs.collect())
+    }
+
     pub fn forget_shaders(&self) {
         self.shared().shaders.clear();
     }
 
-    pub fn set_program_source(&self, name: u32, source: Arc<ProgramSource>) {
-        self.shared().programs.entry(name).or_default().source = Some(source);
+    pub fn set_program_source(&self, name: u32, source: Option<ProgramSource>) {
+        self.shared().programs.entry(name).or_default().source = source.map(Arc::new);
     }
 
     pub fn forget_program(&self, name: u32) {

@@ -25,6 +25,14 @@ impl TextureTargets {
         self.direct.get(name as usize).map_or_else(other, |&target| target).map(u32::from)
     }
 
+    #[cfg(feature = "trace")]
+    pub fn names(&self) -> impl Iterator<Item = u32> {
+        (0..)
+            .zip(&self.direct)
+            .filter_map(|(name, target)| target.map(|_| name))
+            .chain(self.others.keys().copied())
+    }
+
     pub fn set(&mut self, name: u32, target: Option<u32>) {
         match (self.direct.get_mut(name as usize), target.map(|target| target as u8)) {
             (Some(direct), target) => *direct = target,

@@ -15,7 +15,7 @@ pub struct UniformWrite<'a> {
 
 impl State {
     #[inline(always)]
-    fn uniform_target(&self, setter: UniformSetter, args: Args) -> Option<ProgramId> {
+    pub fn uniform_target(&self, setter: UniformSetter, args: Args) -> Option<ProgramId> {
         if setter.named { self.programs.find(args.uint(0)) } else { self.program() }
     }
 

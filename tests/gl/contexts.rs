@@ -133,7 +133,18 @@ fn binds_are_never_dropped_once_textures_can_share_storage() {
 fn a_null_stays_null_and_an_unregistered_function_is_a_barrier() {
     thread_local!(static DRIVER: std::cell::OnceCell<Gl> = const { std::cell::OnceCell::new() });
     type MadeUp = extern "system" fn(u32, f32, u64, u64, u64, u64, u64, u64, u64, f64) -> u64;
-    extern "system" fn made_up(a: u32, b: f32, _: u64, _: u64, _: u64, _: u64, _: u64, _: u64, c: u64, d: f64) -> u64 {
+    extern "system" fn made_up(
+        a: u32,
+        b: f32,
+        _: u64,
+        _: u64,
+        _: u64,
+        _: u64,
+        _: u64,
+        _: u64,
+        c: u64,
+        d: f64,
+    ) -> u64 {
         DRIVER.with(|gl| gl.get().unwrap().Disable(a));
         (f64::from(b) + d) as u64 + c
     }
@@ -145,7 +156,8 @@ fn a_null_stays_null_and_an_unregistered_function_is_a_barrier() {
             b"glBegin" => std::ptr::null(),
             _ => gl.context.loader()(name),
         };
-        let load = |name| gl.profiler.as_ref().map_or_else(|| loader(name), |profiler| profiler.wrap(loader)(name));
+        let load =
+            |name| gl.profiler.as_ref().map_or_else(|| loader(name), |profiler| profiler.wrap(loader)(name));
         assert!(load(c"glBegin").is_null());
         let made_up: MadeUp = unsafe { std::mem::transmute(load(c"glMadeUp")) };
         gl.Enable(BLEND);

@@ -20,6 +20,7 @@ const NO_OBJECT: u32 = 0x00DE_AD00;
 struct Fuzzer<'a> {
     gl: &'a Session,
     other: Option<Session>,
+    shares: bool,
     random: Rng,
     languages: &'a [Language],
     has_vertex_arrays: bool,
@@ -42,6 +43,7 @@ impl<'a> Fuzzer<'a> {
         let mut fuzzer = Self {
             gl,
             other: None,
+            shares: true,
             random: Rng::with_seed(seed),
             languages,
             has_vertex_arrays,
@@ -414,7 +416,7 @@ impl<'a> Fuzzer<'a> {
                 UNSIGNED_BYTE,
                 bytes_of(&[self.random.u8(..); 16]),
             ),
-            53 if self.random.u8(..3) == 0 => self.edit_from_another_context(),
+            53 if self.shares && self.random.u8(..3) == 0 => self.edit_from_another_context(),
             54..=56 => {
                 gl.observe_pixels();
                 gl.end_frame();
@@ -449,6 +451,19 @@ fn fuzz(api: GlApi, languages: &[Language]) {
         sent * 8 < asked * 7 && redundant > 0,
         "too little was optimised: {sent} of {asked} draws sent, {redundant} repeats dropped"
     );
+}
+
+/// A random program for one context. It ends by drawing, so that its last frame shows the state that it has reached.
+pub fn single_context_program(gl: &Session, seed: u64) {
+    let languages: &[Language] = match gl.api {
+        Gles if std::env::var(TRUE_GLES2.0).is_ok() => &[Language::Es100],
+        Gles => &[Language::Es100, Language::Es300],
+        _ => &[Language::Glsl330],
+    };
+    let mut fuzzer = Fuzzer { shares: false, ..Fuzzer::new(gl, seed, languages) };
+    (0..150).for_each(|_| fuzzer.step());
+    gl.BindFramebuffer(FRAMEBUFFER, 0);
+    (0..4).for_each(|_| fuzzer.burst());
 }
 
 #[test]

@@ -63,6 +63,11 @@ functions! {
     CreateShader(a: u32) -> u32;
     CullFace(a: u32);
     DebugMessageCallback(a: Pointer, b: Pointer);
+    ColorPointer(a: i32, b: u32, c: i32, d: Pointer);
+    EnableClientState(a: u32);
+    FlushMappedBufferRange(a: u32, b: isize, c: isize);
+    VertexPointer(a: i32, b: u32, c: i32, d: Pointer);
+    PushDebugGroup(a: u32, b: u32, c: i32, d: Pointer);
     DeleteBuffers(a: i32, b: *const u32);
     DeleteProgram(a: u32);
     DeleteShader(a: u32);

@@ -3,11 +3,13 @@
 use std::cell::RefCell;
 use std::ffi::CStr;
 use std::fmt::Debug;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
+use std::path::Path;
 use std::process::Command;
 use std::sync::OnceLock;
 
 use glow::*;
+use glowscope::trace::RecordOptions;
 use glowscope::{BreakReason, FrameDetail, FrameStats, GlApi, Headless, Optimize, Profiler};
 
 use crate::raw::{Gl, Pointer, generate, offset};
@@ -84,6 +86,13 @@ impl Session {
     /// `None` is without the proxy.
     pub fn new(api: GlApi, optimize: Option<Optimize>) -> Self {
         Self::with_stand_ins(api, optimize, &[])
+    }
+
+    /// Through the proxy, with a trace being recorded from the start.
+    pub fn recorded(api: GlApi, path: &Path, frames: Range<u64>) -> Self {
+        let profiler = Profiler::new();
+        profiler.record(path, RecordOptions { frames, ..Default::default() }).unwrap();
+        Self::on(api, headless(api, SIZE), Some(profiler), &[])
     }
 
     /// With some of the driver's functions replaced, to play a driver that behaves in another way.

@@ -9,33 +9,53 @@ use anyhow::{Context, Result};
 
 use super::listener::Listener;
 use super::{Arguments, child, library, live, summary};
-use crate::cli::check_writable;
+use crate::cli::check_outputs;
 use crate::preload::protocol::{NamedFile, SETTINGS_VARIABLE, Settings, stamp};
 
 fn named_file(path: &Path) -> Result<NamedFile> {
-    check_writable(path)?;
     Ok(NamedFile { path: std::path::absolute(path)?.into(), stamp: stamp(path) })
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    check_outputs(&[arguments.proxy.csv.as_ref(), arguments.record.record.as_ref()], None)?;
     let csv = arguments.proxy.csv.as_deref().map(named_file).transpose()?;
-    let events = arguments.live.then(crate::cli::window::connect).transpose().context("--live needs a window")?;
-    let private = tempfile::Builder::new().prefix("glowscope-").permissions(PermissionsExt::from_mode(0o700)).tempdir();
+    let trace = arguments
+        .record
+        .record
+        .as_deref()
+        .map(named_file)
+        .transpose()?
+        .map(|file| (file, arguments.record.options()));
+    let events =
+        arguments.live.then(crate::cli::window::connect).transpose().context("--live needs a window")?;
+    let private =
+        tempfile::Builder::new().prefix("glowscope-").permissions(PermissionsExt::from_mode(0o700)).tempdir();
     let private = private.context("cannot make a temporary directory")?;
     let socket = private.path().join("socket");
     let listener = Listener::start(&socket, arguments.proxy.optimize)?;
-    let settings = Settings { optimize: arguments.proxy.optimize, csv, socket: socket.into(), live: arguments.live };
+    let settings = Settings {
+        optimize: arguments.proxy.optimize,
+        csv,
+        trace,
+        socket: socket.into(),
+        live: arguments.live,
+    };
 
     // First, so that a tool which is preloaded already sees what the driver would.
     let mut preload = OsString::from(library::extract()?);
     std::env::var_os("LD_PRELOAD").into_iter().for_each(|others| preload.extend([":".into(), others]));
     let mut command = Command::new(&arguments.program[0]);
-    command.args(&arguments.program[1..]).env("LD_PRELOAD", preload).env(SETTINGS_VARIABLE, serde_json::to_string(&settings)?);
-    let mut program = child::spawn(&mut command).with_context(|| format!("cannot run {}", arguments.program[0].display()))?;
+    command
+        .args(&arguments.program[1..])
+        .env("LD_PRELOAD", preload)
+        .env(SETTINGS_VARIABLE, serde_json::to_string(&settings)?);
+    let mut program = child::spawn(&mut command)
+        .with_context(|| format!("cannot run {}", arguments.program[0].display()))?;
 
     if let Some(events) = events {
         // The program matters more than its panel.
-        _ = live::show(events, &listener, &mut program).inspect_err(|error| crate::warn(format!("{error:#}")));
+        _ = live::show(events, &listener, &mut program)
+            .inspect_err(|error| crate::warn(format!("{error:#}")));
     }
     let status = program.wait()?;
     summary::print(&listener.finish(), status);

@@ -38,8 +38,14 @@ pub struct Listener {
 impl Listener {
     /// `path` must be in a directory that only the user can enter.
     pub fn start(path: &Path, optimize: Optimize) -> Result<Self> {
-        let socket = UnixListener::bind(path).with_context(|| format!("cannot listen on {}", path.display()))?;
-        let shared = Arc::new(Shared { connections: Mutex::default(), profiler: Profiler::new(), mirrored: Mutex::default(), is_over: false.into() });
+        let socket =
+            UnixListener::bind(path).with_context(|| format!("cannot listen on {}", path.display()))?;
+        let shared = Arc::new(Shared {
+            connections: Mutex::default(),
+            profiler: Profiler::new(),
+            mirrored: Mutex::default(),
+            is_over: false.into(),
+        });
         shared.profiler.set_optimize(optimize);
         let acceptor = thread::spawn({
             let shared = shared.clone();
@@ -95,11 +101,16 @@ impl Shared {
     fn read(&self, number: usize, socket: UnixStream) -> Summary {
         let mut summary = Summary::default();
         // A process that is killed may leave half a line.
-        for report in BufReader::new(socket).lines().map_while(|line| serde_json::from_str(&line.ok()?).ok()) {
+        for report in BufReader::new(socket).lines().map_while(|line| serde_json::from_str(&line.ok()?).ok())
+        {
             summary.add(&report);
             match report {
-                Report::Frame(frame) if *lock(&self.mirrored).get_or_insert(number) == number => self.profiler.history().mirror(*frame),
-                Report::Detail(detail) if *lock(&self.mirrored) == Some(number) => self.profiler.history().mirrored_detail = Some(detail),
+                Report::Frame(frame) if *lock(&self.mirrored).get_or_insert(number) == number => {
+                    self.profiler.history().mirror(*frame)
+                }
+                Report::Detail(detail) if *lock(&self.mirrored) == Some(number) => {
+                    self.profiler.history().mirrored_detail = Some(detail)
+                }
                 _ => {}
             }
         }

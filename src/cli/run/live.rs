@@ -10,6 +10,7 @@ use winit::event_loop::EventLoop;
 
 use super::listener::Listener;
 use crate::cli::stage::{Loader, Show, Stage, Surface};
+use crate::surfaces::Surfaces;
 use crate::{Input, Optimize, Overlay};
 
 /// The panel shares the device with the program that is being timed.
@@ -24,7 +25,7 @@ struct Live<'a> {
 
 /// Returns when the program ends, or the window is closed.
 pub fn show(events: EventLoop<()>, listener: &Listener, program: &mut Child) -> Result<()> {
-    let stage = Stage { headless: false, api: None, size: [382, 720], vsync: false };
+    let stage = Stage { headless: false, api: None, size: [382, 720], vsync: false, exact_format: None };
     let mut live = Live { listener, program, graphics: None, sent: listener.profiler().optimize() };
     crate::cli::window::run(events, &stage, "glowscope live", &mut live)
 }
@@ -32,11 +33,17 @@ pub fn show(events: EventLoop<()>, listener: &Listener, program: &mut Child) -> 
 impl Show for Live<'_> {
     fn start(&mut self, loader: Loader) -> Result<()> {
         // SAFETY: the stage keeps the context current, and the mirror has no context to disturb.
-        self.graphics = Some(unsafe { (glow::Context::from_loader_function_cstr(loader), Overlay::new(self.listener.profiler(), loader)?) });
+        self.graphics = Some(unsafe {
+            (
+                glow::Context::from_loader_function_cstr(loader),
+                Overlay::new(self.listener.profiler(), loader)?,
+            )
+        });
+        self.graphics.iter_mut().for_each(|(_, overlay)| overlay.panel.can_record = false);
         Ok(())
     }
 
-    fn frame(&mut self, surface: Surface) -> Result<ControlFlow<()>> {
+    fn frame(&mut self, _: &mut Surfaces, surface: Surface) -> Result<ControlFlow<()>> {
         std::thread::sleep(REST);
         let (gl, overlay) = self.graphics.as_mut().context("no context")?;
         // SAFETY: the stage keeps the context current.

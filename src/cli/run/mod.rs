@@ -18,7 +18,7 @@ use std::ffi::OsString;
 #[cfg(can_preload)]
 pub use launch::run;
 
-use super::Proxy;
+use super::{Proxy, Record};
 
 /// Profiles a dynamically linked GL or GLES program, unmodified (Linux)
 #[derive(clap::Args)]
@@ -28,10 +28,13 @@ The program's standard output, signals and exit status pass through. A summary g
 Examples:
   glowscope run --csv frames.csv -- ./game --level 3
   glowscope run --optimize cache,batch -- cargo run --release
+  glowscope run --record slow.gltrace --record-frames 500..510 -- ./game
   glowscope run --live -- supertux2")]
 pub struct Arguments {
     #[command(flatten)]
     proxy: Proxy,
+    #[command(flatten)]
+    record: Record,
     /// Open the panel in a window of its own; its toggles switch the running program
     #[arg(long)]
     live: bool,

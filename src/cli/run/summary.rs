@@ -25,7 +25,10 @@ struct Tallies(BTreeMap<u64, u64>);
 impl Tallies {
     fn median(&self, frames: u64) -> u64 {
         let mut seen = 0;
-        self.0.iter().find(|&(_, &count)| (seen += count, seen * 2 >= frames).1).map_or(0, |(&value, _)| value)
+        self.0
+            .iter()
+            .find(|&(_, &count)| (seen += count, seen * 2 >= frames).1)
+            .map_or(0, |(&value, _)| value)
     }
 }
 
@@ -52,7 +55,9 @@ impl Summary {
 
     pub fn add(&mut self, report: &Report) {
         match report {
-            Report::Started { name, id, files } => (self.name, self.files) = (Some(format!("{name} (process {id})")), files.clone()),
+            Report::Started { name, id, files } => {
+                (self.name, self.files) = (Some(format!("{name} (process {id})")), files.clone())
+            }
             Report::Device(device) => self.device = Some(device.clone()),
             &Report::Unframed { calls, draws } => self.unframed = Some((calls, draws)),
             Report::Detail(_) => {}
@@ -62,25 +67,40 @@ impl Summary {
                 self.frame_times.record(frame.frame_ms);
                 self.submit_times.record(frame.cpu_ms);
                 for (side, counts) in self.counts.iter_mut().zip([&frame.asked, &frame.sent]) {
-                    side.iter_mut().zip(COUNTERS).for_each(|(tallies, (_, count))| *tallies.0.entry(count(counts)).or_default() += 1);
+                    side.iter_mut()
+                        .zip(COUNTERS)
+                        .for_each(|(tallies, (_, count))| *tallies.0.entry(count(counts)).or_default() += 1);
                 }
             }
         }
     }
 
     fn write_frames(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let device = self.device.as_ref().map_or(String::new(), |device| format!(" on {}, {}", device.renderer, device.version));
+        let device = self
+            .device
+            .as_ref()
+            .map_or(String::new(), |device| format!(" on {}, {}", device.renderer, device.version));
         let mut counts = Table::default();
         counts.row(["  median a frame"].into_iter().chain(COUNTERS.map(|(name, _)| name)));
         for (name, side) in ["  asked", "  sent"].into_iter().zip(&self.counts) {
-            counts.row([name.to_owned()].into_iter().chain(side.iter().map(|tallies| tallies.median(self.frames).to_string())));
+            counts.row(
+                [name.to_owned()]
+                    .into_iter()
+                    .chain(side.iter().map(|tallies| tallies.median(self.frames).to_string())),
+            );
         }
         writeln!(formatter, "{} frames{device}\n{counts}", self.frames)?;
-        write!(formatter, "  redundant: {:.0}% of calls", 100.0 * self.total.redundant_calls as f64 / self.total.calls.max(1) as f64)?;
-        [("frame time", &self.frame_times), ("submit time", &self.submit_times)].into_iter().try_for_each(|(name, times)| {
-            let [p50, p95, p99] = [50.0, 95.0, 99.0].map(|percent| figure(times.percentile(percent), 2));
-            write!(formatter, "\n  {name}: p50 {p50} ms, p95 {p95} ms, p99 {p99} ms")
-        })
+        write!(
+            formatter,
+            "  redundant: {:.0}% of calls",
+            100.0 * self.total.redundant_calls as f64 / self.total.calls.max(1) as f64
+        )?;
+        [("frame time", &self.frame_times), ("submit time", &self.submit_times)].into_iter().try_for_each(
+            |(name, times)| {
+                let [p50, p95, p99] = [50.0, 95.0, 99.0].map(|percent| figure(times.percentile(percent), 2));
+                write!(formatter, "\n  {name}: p50 {p50} ms, p95 {p95} ms, p99 {p99} ms")
+            },
+        )
     }
 }
 
@@ -89,13 +109,16 @@ impl fmt::Display for Summary {
         write!(formatter, "{}: ", self.name.as_deref().unwrap_or_default())?;
         match self.unframed {
             _ if self.frames > 0 => self.write_frames(formatter)?,
-            Some((0, _)) => formatter.write_str("made a context current, but no GL calls. It probably failed while starting.")?,
+            Some((0, _)) => formatter
+                .write_str("made a context current, but no GL calls. It probably failed while starting.")?,
             Some((calls, draws)) => write!(
                 formatter,
                 "made {calls} GL calls with {draws} draws, but no frames. A frame ends at eglSwapBuffers or glXSwapBuffers, \
                  and it never swapped: it probably draws off screen or single-buffered."
             )?,
-            None => formatter.write_str("ended abruptly with no frames: it never reached eglSwapBuffers or glXSwapBuffers.")?,
+            None => formatter.write_str(
+                "ended abruptly with no frames: it never reached eglSwapBuffers or glXSwapBuffers.",
+            )?,
         }
         self.files.iter().try_for_each(|file| write!(formatter, "\n  wrote {file}"))
     }
@@ -109,6 +132,8 @@ pub fn print(summaries: &[Summary], status: ExitStatus) {
              in software), or cannot be preloaded: it is static, setuid, 32-bit or sandboxed, or its launcher resets the environment.",
         );
     } else if summaries.is_empty() {
-        warn(format!("no GL calls were seen, so nothing was written. The program ended ({status}) before it had a GL context."));
+        warn(format!(
+            "no GL calls were seen, so nothing was written. The program ended ({status}) before it had a GL context."
+        ));
     }
 }

@@ -1,0 +1,309 @@
+//! Records the program's calls, with all the memory that they read.
+
+mod arrays;
+mod encode;
+mod extent;
+mod mappings;
+#[cfg(feature = "cli")]
+mod playback;
+mod session;
+mod snapshot;
+
+use std::sync::Arc;
+
+#[cfg(feature = "cli")]
+pub use arrays::{ARRAY_COUNT, array_set_by};
+use encode::Encoder;
+#[cfg(feature = "cli")]
+pub use extent::Extent;
+pub use session::{RecordOptions, Session};
+
+use super::{Effort, Phase, Pipeline, Route};
+use crate::gl::enums::*;
+use crate::gl::{Api, Args, Category, Command, DrawForm, Effect, Entry, Parameter, Setter};
+use crate::lock;
+use crate::state::{Slot, Value};
+use crate::trace::format::{FRAME, REDUNDANT, push_other};
+use crate::trace::{ContextInfo, Note};
+
+/// Records gather here before they go to the writer, which takes a lock.
+const COMMIT_BYTES: usize = 256 << 10;
+
+/// One context's part in a recording.
+pub struct Recorder {
+    session: Arc<Session>,
+    context: u32,
+    encoder: Encoder,
+    mappings: Vec<mappings::Mapping>,
+    noted_size: [u32; 2],
+}
+
+impl Recorder {
+    fn commit(&mut self) {
+        if !self.encoder.bytes.is_empty() {
+            self.session.writer.append(self.context, &self.encoder.bytes);
+            self.encoder.bytes.clear();
+            self.encoder.bytes.shrink_to(4 * COMMIT_BYTES);
+        }
+    }
+
+    fn commit_if_full(&mut self) {
+        if self.encoder.bytes.len() >= COMMIT_BYTES {
+            self.commit();
+        }
+    }
+}
+
+impl Pipeline {
+    #[inline(always)]
+    pub fn is_recording(&self) -> bool {
+        self.recorder.is_some()
+    }
+
+    /// The quick route, for a call that returns nothing and whose memory its arguments alone give the size of.
+    ///
+    /// # Safety
+    /// As for [`Self::quick`].
+    #[inline(always)]
+    pub unsafe fn quick_recorded(
+        &mut self,
+        command: Command,
+        effect: Effect,
+        parameters: &[Parameter],
+        args: Args,
+    ) -> Route {
+        let Some(recorder) = &self.recorder else { return Route::Slow };
+        let is_plain = match effect {
+            Effect::Set(Setter::VertexAttribPointer) => {
+                self.state[Slot::ARRAY_BUFFER].known().is_some_and(|buffer| buffer.first() != 0)
+            }
+            Effect::Set(_) | Effect::TexParameter => true,
+            Effect::Uniform(setter) => setter.is_one_plain_value(args) && args.int(0) != -1,
+            Effect::Draw(form) => {
+                recorder.mappings.is_empty() && self.draws_from_buffers_alone(form != DrawForm::Arrays)
+            }
+            _ => false,
+        };
+        if !is_plain || recorder.encoder.bytes.len() >= COMMIT_BYTES {
+            return Route::Slow;
+        }
+        let repeats = self.tally.redundant;
+        // SAFETY: passed on to the caller. A uniform that the quick route has taken was read by it too.
+        unsafe {
+            let route = self.quick(command, effect, args, Effort::SingleValues);
+            if let Some(recorder) = self.recorder.as_mut().filter(|_| !matches!(route, Route::Slow)) {
+                recorder.encoder.plain_call(
+                    command,
+                    if self.tally.redundant == repeats { 0 } else { REDUNDANT },
+                    parameters,
+                    args,
+                );
+            }
+            route
+        }
+    }
+
+    /// Takes any call, and records it once it has its result.
+    ///
+    /// # Safety
+    /// As for [`Self::call`].
+    pub unsafe fn call_recorded(&mut self, command: Command, entry: Entry, args: Args) -> u64 {
+        let Some(mut recorder) = self.recorder.take() else { unreachable!("only called while recording") };
+        let (effect, repeats) = (command.effect(), self.tally.redundant);
+        // SAFETY: passed on to the caller.
+        unsafe {
+            self.record_mapped_writes(&mut recorder, command, args);
+            self.record_client_arrays(&mut recorder, command, args);
+            let result = self.call(command, entry, args);
+            let linked =
+                matches!(effect, Effect::LinkProgram).then(|| self.linked_program(args.uint(0))).flatten();
+            linked.into_iter().for_each(|id| self.pin_attributes(&mut recorder, id));
+            self.encode(
+                &mut recorder,
+                command,
+                if self.tally.redundant == repeats { 0 } else { REDUNDANT },
+                args,
+                result,
+            );
+            linked.into_iter().for_each(|id| self.list_locations(&mut recorder, id));
+            self.follow_mappings(&mut recorder, command, args, result);
+            match effect {
+                Effect::ProgramBinary => recorder.session.writer.gap("the source of programs that were loaded as binaries, which only the same driver can replay"),
+                Effect::SharedStorage if command.core() != Command::TextureView => recorder.session.writer.gap("the contents of imported images"),
+                _ => {}
+            }
+            // Another context may use at once whatever this one has made.
+            let makes_objects =
+                !matches!(effect, Effect::Draw(_) | Effect::Set(_) | Effect::Uniform(_) | Effect::Vertex);
+            if makes_objects && !self.state.share.is_alone() || command.category() == Category::Sync {
+                recorder.commit();
+            }
+            recorder.commit_if_full();
+            self.recorder = Some(recorder);
+            result
+        }
+    }
+
+    /// Notes something that the trace will lack, if one is being recorded.
+    pub(super) fn note_gap(&self, what: &str) {
+        self.recorder.iter().for_each(|recorder| recorder.session.writer.gap(what));
+    }
+
+    pub fn commit_recording(&mut self) {
+        self.recorder.iter_mut().for_each(|recorder| recorder.commit());
+    }
+
+    /// Starts or stops recording, as the session asks for this frame.
+    ///
+    /// # Safety
+    /// The context must be current.
+    pub(super) unsafe fn follow_session(
+        &mut self,
+        session: Option<&Arc<Session>>,
+        frame: u64,
+        starts_frame: bool,
+    ) {
+        self.commit_recording();
+        let wanted = session.filter(|session| session.wants(frame));
+        self.recorder
+            .take_if(|recorder| wanted.is_none_or(|session| !Arc::ptr_eq(session, &recorder.session)));
+        let Some(session) =
+            wanted.filter(|_| !self.is_recording() && self.is_probed() && !self.is_suspended())
+        else {
+            return;
+        };
+        if !starts_frame && !session.has_started() && frame > 0 {
+            return;
+        }
+        let (context, share_group, is_first_of_group) = session.join(&self.state.share.group, frame);
+        let device = &self.state.device;
+        session.writer.note(Note::Context(Box::new(ContextInfo {
+            id: context,
+            share_group,
+            api: match device.api {
+                Api::Es => "gles",
+                Api::Core => "core",
+                Api::Compatibility => "compat",
+            }
+            .into(),
+            version: device.version,
+            device: lock(&self.exchange.history).device.clone().unwrap_or_default(),
+            extensions: device.extensions(),
+            surface: self.surface.format,
+        })));
+        let encoder = Encoder::new(session.options.payloads);
+        let mut recorder = Box::new(Recorder {
+            session: session.clone(),
+            context,
+            encoder,
+            mappings: Vec::new(),
+            noted_size: [0; 2],
+        });
+        let is_new = self.ever_called.iter().all(|command| command.effect().only_reads())
+            && (self.state.share.is_alone() || !is_first_of_group);
+        if self.phase != Phase::Tracking {
+            session
+                .writer
+                .gap("the state and the client memory of a context that is lost or older than version 2.0");
+        } else if !is_new {
+            // SAFETY: passed on to the caller.
+            unsafe { self.snapshot(&mut recorder, is_first_of_group) };
+        }
+        recorder.commit();
+        // Each command's first call takes the general route, which describes it.
+        self.quick_entries.fill(None);
+        self.offered.fill(None);
+        self.recorder = Some(recorder);
+    }
+
+    pub(super) fn record_frame_end(&mut self, frame: u64) {
+        let (framebuffer, viewport) =
+            (self.state[Slot::DRAW_FRAMEBUFFER].known(), self.state[Slot::VIEWPORT].known());
+        if let Some([x, y, width, height]) =
+            viewport.filter(|_| framebuffer.is_none_or(|bound| bound.first() == 0)).map(Value::fields)
+        {
+            self.surface.reach([x.wrapping_add(width), y.wrapping_add(height)]);
+        }
+        let Some(recorder) = &mut self.recorder else { return };
+        let size = self.surface.size;
+        if std::mem::replace(&mut recorder.noted_size, size) != size {
+            recorder.session.writer.note(Note::SurfaceSize(size));
+        }
+        push_other(
+            &mut recorder.encoder.bytes,
+            FRAME,
+            &[&frame.to_le_bytes(), &size[0].to_le_bytes(), &size[1].to_le_bytes()],
+        );
+        recorder.commit();
+    }
+
+    /// # Safety
+    /// The context must be current, with the default framebuffer bound. Some drivers answer with an error.
+    pub(super) unsafe fn probe_surface(&mut self) {
+        let is_core = self.state.device.api == Api::Core;
+        let driver = &mut self.driver;
+        // SAFETY: each name has as many values.
+        unsafe {
+            let [_, _, width, height] = driver.integers(VIEWPORT);
+            self.surface.reach([width, height]);
+            let samples = driver.integer(SAMPLES) as u8;
+            let can_ask = driver.can_call(Command::GetFramebufferAttachmentParameteriv)
+                && self.state.device.version >= 30;
+            let color = if self.state.device.api == Api::Es { BACK } else { BACK_LEFT };
+            let mut ask = |attachment, name| {
+                let mut ask = |name| {
+                    driver.read::<u32>(|gl, to| {
+                        gl.GetFramebufferAttachmentParameteriv(FRAMEBUFFER, attachment, name, to)
+                    })
+                };
+                if can_ask && ask(FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE) != NONE { ask(name) } else { 0 }
+            };
+            let srgb = ask(color, FRAMEBUFFER_ATTACHMENT_COLOR_ENCODING) == SRGB;
+            let [alpha, depth, stencil] = if is_core {
+                [
+                    ask(color, FRAMEBUFFER_ATTACHMENT_ALPHA_SIZE),
+                    ask(DEPTH, FRAMEBUFFER_ATTACHMENT_DEPTH_SIZE),
+                    ask(STENCIL, FRAMEBUFFER_ATTACHMENT_STENCIL_SIZE),
+                ]
+            } else {
+                [ALPHA_BITS, DEPTH_BITS, STENCIL_BITS].map(|name| driver.integer(name))
+            }
+            .map(|bits| bits as u8);
+            self.surface.format = crate::trace::SurfaceFormat { alpha, depth, stencil, samples, srgb };
+        }
+    }
+}
+
+/// What is known of the default framebuffer.
+#[derive(Default)]
+pub struct Surface {
+    format: crate::trace::SurfaceFormat,
+    size: [u32; 2],
+    /// The window system gave the size. Otherwise it is the furthest that a viewport has reached.
+    is_exact: bool,
+    /// The viewport when it last did.
+    #[cfg(can_preload)]
+    asked_at: Option<Value>,
+}
+
+impl Surface {
+    fn reach(&mut self, corner: [u32; 2]) {
+        if !self.is_exact && corner.iter().all(|&side| side <= 16384) {
+            self.size = [0, 1].map(|axis| self.size[axis].max(corner[axis]));
+        }
+    }
+}
+
+#[cfg(can_preload)]
+impl Pipeline {
+    /// Asking an X server is slow, so it is done only while recording, and when the viewport has changed.
+    pub fn update_surface_size(&mut self, ask: impl FnOnce() -> Option<[u32; 2]>) {
+        let viewport = Some(self.state[Slot::VIEWPORT].value);
+        if self.is_recording()
+            && std::mem::replace(&mut self.surface.asked_at, viewport) != viewport
+            && let Some(size) = ask()
+        {
+            (self.surface.size, self.surface.is_exact) = (size, true);
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! From the recorded driver's names and locations to this one's.
+
+use rustc_hash::FxHashMap;
+
+use crate::gl::{Command, ObjectKind};
+
+/// No driver gives this out, so a call with it fails as the recorded one did.
+pub const INVALID_NAME: u32 = 0x7FFF_FFF0;
+
+/// Of one share group, or of one context for the kinds that are not shared.
+#[derive(Default)]
+pub struct Names {
+    objects: FxHashMap<(ObjectKind, u32), u32>,
+    /// By this driver's program and the recorded location or index.
+    pub locations: FxHashMap<(u32, i32), i32>,
+    pub blocks: FxHashMap<(u32, u32), u32>,
+    pub fences: FxHashMap<u64, u64>,
+}
+
+/// Shaders and programs draw on the same names.
+fn key(kind: ObjectKind, name: u32) -> (ObjectKind, u32) {
+    (if kind == ObjectKind::Shader { ObjectKind::Program } else { kind }, name)
+}
+
+pub fn is_shared(kind: ObjectKind) -> bool {
+    !matches!(
+        kind,
+        ObjectKind::Framebuffer
+            | ObjectKind::VertexArray
+            | ObjectKind::Query
+            | ObjectKind::TransformFeedback
+            | ObjectKind::ProgramPipeline
+    )
+}
+
+/// Outside a core profile, binding a name of these kinds makes its object.
+pub fn is_made_by_binding(kind: ObjectKind) -> bool {
+    matches!(
+        kind,
+        ObjectKind::Texture
+            | ObjectKind::Buffer
+            | ObjectKind::Framebuffer
+            | ObjectKind::Renderbuffer
+            | ObjectKind::Query
+    )
+}
+
+pub fn generator(kind: ObjectKind) -> Option<Command> {
+    Some(match kind {
+        ObjectKind::Buffer => Command::GenBuffers,
+        ObjectKind::Framebuffer => Command::GenFramebuffers,
+        ObjectKind::ProgramPipeline => Command::GenProgramPipelines,
+        ObjectKind::Query => Command::GenQueries,
+        ObjectKind::Renderbuffer => Command::GenRenderbuffers,
+        ObjectKind::Sampler => Command::GenSamplers,
+        ObjectKind::Texture => Command::GenTextures,
+        ObjectKind::TransformFeedback => Command::GenTransformFeedbacks,
+        ObjectKind::VertexArray => Command::GenVertexArrays,
+        ObjectKind::Program | ObjectKind::Shader => return None,
+    })
+}
+
+/// The kind of object that a `glObjectLabel` identifier or a `glCopyImageSubData` target stands for.
+pub fn identified(identifier: u32) -> ObjectKind {
+    use crate::gl::enums::*;
+    match identifier {
+        BUFFER => ObjectKind::Buffer,
+        SHADER | PROGRAM => ObjectKind::Program,
+        VERTEX_ARRAY => ObjectKind::VertexArray,
+        QUERY => ObjectKind::Query,
+        PROGRAM_PIPELINE => ObjectKind::ProgramPipeline,
+        TRANSFORM_FEEDBACK => ObjectKind::TransformFeedback,
+        SAMPLER => ObjectKind::Sampler,
+        RENDERBUFFER => ObjectKind::Renderbuffer,
+        FRAMEBUFFER => ObjectKind::Framebuffer,
+        _ => ObjectKind::Texture,
+    }
+}
+
+impl Names {
+    #[inline]
+    pub fn get(&self, kind: ObjectKind, recorded: u32) -> Option<u32> {
+        self.objects.get(&key(kind, recorded)).copied()
+    }
+
+    pub fn insert(&mut self, kind: ObjectKind, recorded: u32, live: u32) {
+        self.objects.insert(key(kind, recorded), live);
+    }
+
+    pub fn remove(&mut self, kind: ObjectKind, recorded: u32) {
+        self.objects.remove(&key(kind, recorded));
+    }
+}

@@ -1,0 +1,347 @@
+//! Plays a trace's events on live contexts.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result};
+
+use super::Outline;
+use super::arguments::{Refusal, Scratch};
+use super::names::{self, Names};
+use crate::gl::enums::*;
+use crate::gl::{
+    Args, COMMAND_COUNT, Category, Command, Effect, Entries, Legacy, Length, ObjectKind, Setter,
+};
+use crate::intercept::{Context, route};
+use crate::pipeline::{ARRAY_COUNT, Pipeline};
+use crate::state::ShareGroup;
+use crate::surfaces::Surfaces;
+use crate::trace::format::MAX_PARAMETERS;
+use crate::trace::{Argument, Call, ContextInfo, Event};
+use crate::{GlApi, Profiler};
+
+pub struct LiveContext {
+    /// Its number among the surface's contexts.
+    number: usize,
+    proxy: Arc<Context>,
+    api: GlApi,
+    group: usize,
+    names: Names,
+    /// This driver's name for the program in use.
+    pub program: u32,
+    /// Where each client array's pointer is within its room.
+    pub array_starts: [usize; ARRAY_COUNT as usize],
+    /// Whether it has each command, once that has been looked up.
+    callable: Vec<Option<bool>>,
+}
+
+struct Group {
+    recorded: u32,
+    /// The first context's number among the surface's.
+    first: usize,
+    proxy: Arc<ShareGroup>,
+    names: Names,
+}
+
+/// What an event turned out to be.
+pub enum Step {
+    Draw,
+    /// The frame has been ended, but not presented.
+    Frame {
+        number: u64,
+        size: [u32; 2],
+    },
+    Other,
+}
+
+pub struct Player {
+    /// Steers and reads all the contexts.
+    pub profiler: Profiler,
+    described: BTreeMap<u32, ContextInfo>,
+    contexts: Vec<LiveContext>,
+    by_id: BTreeMap<u32, usize>,
+    current: Option<usize>,
+    groups: Vec<Group>,
+    entries: Arc<Entries>,
+    pub(super) scratch: Scratch,
+    /// Names may have been generated before the trace began.
+    starts_mid_run: bool,
+    refusals: BTreeMap<(String, Refusal), u64>,
+}
+
+/// Every method but `new` needs the surfaces that the player was first given, with their context current.
+impl Player {
+    pub fn new(outline: &Outline) -> Self {
+        Self {
+            profiler: Profiler::new(),
+            described: outline.contexts.clone(),
+            contexts: Vec::new(),
+            by_id: BTreeMap::new(),
+            current: None,
+            groups: Vec::new(),
+            entries: Arc::new(Entries::new()),
+            scratch: Scratch::default(),
+            starts_mid_run: outline.frames.as_ref().is_some_and(|frames| *frames.start() > 0),
+            refusals: BTreeMap::new(),
+        }
+    }
+
+    #[inline]
+    pub fn play(&mut self, event: Event, surfaces: &mut Surfaces) -> Result<Step> {
+        match event {
+            Event::Context(id) => self.switch_to(id, surfaces)?,
+            _ if self.current.is_none() => anyhow::bail!("the trace has calls outside any context"),
+            Event::Call(call) => {
+                let made = self.call(&call, surfaces);
+                made.unwrap_or_else(|refusal| self.refuse(&call, refusal));
+                if made.is_ok() && call.command.is_some_and(|command| command.category() == Category::Draw) {
+                    return Ok(Step::Draw);
+                }
+            }
+            Event::FrameEnd { frame, size } => {
+                // SAFETY: the context is current.
+                self.with_pipeline(|pipeline| unsafe { pipeline.end_frame() });
+                return Ok(Step::Frame { number: frame, size });
+            }
+            Event::ClientArray { array, offset, bytes } => {
+                let start = self.context().array_starts.get(array as usize).copied();
+                let room = start.and_then(|start| {
+                    self.scratch.array(array)?[start..]
+                        .get_mut(usize::try_from(offset).ok()?..)?
+                        .get_mut(..bytes.len())
+                });
+                room.into_iter().for_each(|room| room.copy_from_slice(bytes));
+            }
+            Event::MappedWrite { buffer, offset, bytes } => {
+                let buffer = self.shared().get(ObjectKind::Buffer, buffer).unwrap_or(0);
+                // SAFETY: the context is current, and the memory is used at once.
+                let mapped = self.with_pipeline(|pipeline| unsafe { pipeline.mapping_of(buffer) }).flatten();
+                let room = mapped.filter(|mapped| mapped.access & MAP_WRITE_BIT != 0).and_then(|mapped| {
+                    mapped.memory.get_mut(usize::try_from(offset).ok()?..)?.get_mut(..bytes.len())
+                });
+                room.into_iter().for_each(|room| room.copy_from_slice(bytes));
+            }
+        }
+        Ok(Step::Other)
+    }
+
+    fn switch_to(&mut self, id: u32, surfaces: &mut Surfaces) -> Result<()> {
+        // SAFETY: the old context is still current.
+        self.with_pipeline(|pipeline| unsafe { pipeline.leave_thread() });
+        if !self.by_id.contains_key(&id) {
+            let described =
+                self.described.get(&id).context("the trace uses a context that it does not describe")?;
+            let (api, group) = (
+                Outline::api_of(described)?,
+                self.groups.iter().position(|group| group.recorded == described.share_group),
+            );
+            let number = surfaces.add_context(api, group.map(|group| self.groups[group].first));
+            let number = number.with_context(|| {
+                format!(
+                    "cannot make a context like the trace's ({})",
+                    described.device.version.escape_debug()
+                )
+            })?;
+            self.entries.load_own(surfaces.loader());
+            self.groups.extend(group.is_none().then(|| Group {
+                recorded: described.share_group,
+                first: number,
+                proxy: Arc::default(),
+                names: Names::default(),
+            }));
+            let group = group.unwrap_or(self.groups.len() - 1);
+            let proxy = Context::new(
+                self.entries.clone(),
+                self.groups[group].proxy.clone(),
+                self.profiler.exchange(),
+            );
+            let (names, array_starts, callable) =
+                (Names::default(), [0; ARRAY_COUNT as usize], vec![None; COMMAND_COUNT]);
+            self.by_id.insert(id, self.contexts.len());
+            self.contexts.push(LiveContext {
+                number,
+                proxy,
+                api,
+                group,
+                names,
+                program: 0,
+                array_starts,
+                callable,
+            });
+        }
+        self.current = Some(self.by_id[&id]);
+        self.resume(surfaces)
+    }
+
+    /// Makes the player's context current again, after another player's was.
+    pub fn resume(&mut self, surfaces: &mut Surfaces) -> Result<()> {
+        if let Some(context) = self.current.map(|at| &self.contexts[at]) {
+            surfaces.switch_to(context.number)?;
+            // SAFETY: it was just made current.
+            context.proxy.enter(|pipeline| unsafe { pipeline.identify() });
+        }
+        Ok(())
+    }
+
+    /// Sends any draws that are held.
+    pub fn flush(&mut self) {
+        // SAFETY: the context is current.
+        self.with_pipeline(|pipeline| unsafe { pipeline.flush() });
+    }
+
+    #[inline]
+    pub(super) fn with_pipeline<R>(&self, work: impl FnOnce(&mut Pipeline) -> R) -> Option<R> {
+        let mut result = None;
+        self.current?;
+        Context::with_current(|pipeline| result = Some(work(pipeline)));
+        result
+    }
+
+    #[inline]
+    pub(super) fn context(&mut self) -> &mut LiveContext {
+        &mut self.contexts[self.current.unwrap_or_default()]
+    }
+
+    #[inline]
+    pub(super) fn shared(&mut self) -> &mut Names {
+        let group = self.context().group;
+        &mut self.groups[group].names
+    }
+
+    #[inline]
+    pub(super) fn names(&mut self, kind: ObjectKind) -> &mut Names {
+        if names::is_shared(kind) { self.shared() } else { &mut self.context().names }
+    }
+
+    /// Gives a name to an object that the trace uses without having made it, where that could have worked.
+    #[cold]
+    pub(super) fn invent(&mut self, kind: ObjectKind, recorded: u32) -> Option<u32> {
+        (self.starts_mid_run || self.context().api != GlApi::Core && names::is_made_by_binding(kind))
+            .then_some(())?;
+        let generator = names::generator(kind)?;
+        // SAFETY: the context is current.
+        let live = self.with_pipeline(|pipeline| unsafe { pipeline.generate_name(generator) })??;
+        self.names(kind).insert(kind, recorded, live);
+        Some(live)
+    }
+
+    /// Loaders answer for any name, and calling what a context does not offer can do anything.
+    #[inline]
+    fn can_call(&mut self, command: Command, surfaces: &Surfaces) -> bool {
+        self.context().callable[command.index()].unwrap_or_else(|| {
+            self.entries.set(command, surfaces.loader()(command.c_name()));
+            let offered = self.with_pipeline(|pipeline| {
+                command.core().aliases().chain([command]).any(|alias| pipeline.device().offers(alias))
+            });
+            let callable = offered == Some(true) && self.entries.get(command).is_some();
+            *self.context().callable[command.index()].insert(callable)
+        })
+    }
+
+    #[inline]
+    fn call(&mut self, call: &Call, surfaces: &Surfaces) -> Result<(), Refusal> {
+        let command = call
+            .command
+            .filter(|&command| self.can_call(command, surfaces))
+            .ok_or(Refusal::UnknownFunction)?;
+        let words = &mut [0; MAX_PARAMETERS][..command.parameters().len()];
+        self.translate(command, call, words)?;
+        let effect = command.effect();
+        if command.category() == Category::Draw || effect == Effect::Vertex {
+            self.check_client_arrays(command, Args(words))?;
+        }
+        if effect == Effect::Wait {
+            self.wait_as_recorded(command, call, words);
+        }
+        call.synthetic.then(|| self.with_pipeline(Pipeline::hand_over));
+        // SAFETY: the context is current, and every pointer has been made or checked here.
+        let result = unsafe { route(command, Args(words)) };
+        call.synthetic.then(|| self.with_pipeline(Pipeline::drop_counts));
+        match effect {
+            Effect::Set(Setter::UseProgram) => self.context().program = words[0] as u32,
+            Effect::Set(_)
+            | Effect::Uniform(_)
+            | Effect::Draw(_)
+            | Effect::Vertex
+            | Effect::Legacy(Legacy::Begin | Legacy::End) => {}
+            _ => self.learn_names(command, call, words, result),
+        }
+        Ok(())
+    }
+
+    /// What follows a fence that the program saw signalled relies on it.
+    fn wait_as_recorded(&mut self, command: Command, call: &Call, words: &mut [u64]) {
+        const PATIENCE_NANOSECONDS: u64 = 10_000_000_000;
+        let signalled = match command.core() {
+            Command::ClientWaitSync => {
+                words[2] = words[2].min(PATIENCE_NANOSECONDS);
+                [ALREADY_SIGNALED, CONDITION_SATISFIED]
+                    .map(|status| Some(Argument::Value(status.into())))
+                    .contains(&call.result())
+            }
+            Command::GetSynciv => {
+                matches!(call.arguments().last(), Some(Argument::Data(data)) if data.starts_with(&SIGNALED.to_le_bytes()))
+            }
+            _ => false,
+        };
+        if signalled && words[0] != 0 {
+            // SAFETY: the context is current, and the fence is one that it gave.
+            self.with_pipeline(|pipeline| unsafe { pipeline.wait_for_fence(words[0], PATIENCE_NANOSECONDS) });
+        }
+    }
+
+    fn learn_names(&mut self, command: Command, call: &Call, words: &[u64], result: u64) {
+        let recorded = if let Some(Argument::Value(value)) = call.result() { value } else { 0 };
+        match (command.core(), command.result().1) {
+            (_, Some(kind)) => self.names(kind).insert(kind, recorded as u32, result as u32),
+            (Command::GetUniformLocation, _) if recorded as i32 >= 0 => {
+                _ = self.shared().locations.insert((words[0] as u32, recorded as i32), result as i32)
+            }
+            (Command::GetUniformBlockIndex, _) => {
+                _ = self.shared().blocks.insert((words[0] as u32, recorded as u32), result as u32)
+            }
+            (Command::LinkProgram | Command::DeleteProgram, _)
+                if self.context().program != words[0] as u32 =>
+            {
+                self.shared().locations.retain(|&(program, _), _| program != words[0] as u32);
+            }
+            (Command::FenceSync, _) => _ = self.shared().fences.insert(recorded, result),
+            (Command::DeleteSync, _) => self.shared().fences.retain(|_, &mut live| live != words[0]),
+            _ => {}
+        }
+        for (at, (parameter, argument)) in command.parameters().iter().zip(call.arguments()).enumerate() {
+            let (Some(kind), Some(Length::Times(..)), Argument::Data(data)) =
+                (parameter.object, parameter.length, argument)
+            else {
+                continue;
+            };
+            for (index, recorded) in
+                data.as_chunks().0.iter().map(|&name| u32::from_le_bytes(name)).enumerate()
+            {
+                if parameter.written && !command.effect().only_reads() {
+                    let live = self.scratch.names(at, index + 1)[index];
+                    self.names(kind).insert(kind, recorded, live);
+                } else if command.name().starts_with("glDelete") {
+                    self.names(kind).remove(kind, recorded);
+                }
+            }
+        }
+    }
+
+    /// A query that is skipped changes nothing, so it is only counted.
+    #[cold]
+    fn refuse(&mut self, call: &Call, refusal: Refusal) {
+        match call.command.filter(|command| command.effect().only_reads()) {
+            Some(_) if call.synthetic => {}
+            Some(command) => _ = self.with_pipeline(|pipeline| pipeline.count_nested(command)),
+            None => *self.refusals.entry((call.name().into(), refusal)).or_default() += 1,
+        }
+    }
+
+    /// Says on standard error which calls were not made.
+    pub fn warn_of_refusals(&self) {
+        for ((name, refusal), count) in self.refusals.iter().take(20) {
+            crate::warn(format!("skipped {count} {name} calls: {}", refusal.reason()));
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! A surface with any number of contexts, for glowscope's own tools.
+
+use std::ffi::{CStr, c_void};
+use std::num::NonZeroU32;
+
+use glutin::api::egl;
+use glutin::config::{Api, ColorBufferType, Config, ConfigSurfaceTypes, ConfigTemplateBuilder};
+use glutin::context::{ContextApi, ContextAttributesBuilder, GlProfile, PossiblyCurrentContext, Version};
+use glutin::display::GetGlDisplay;
+use glutin::error::{ErrorKind, Result};
+use glutin::prelude::*;
+use glutin::surface::{PbufferSurface, Surface, SurfaceAttributesBuilder, WindowSurface};
+
+/// A family of GL contexts. Drivers give the newest version that is compatible with the one asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum GlApi {
+    /// OpenGL ES 2.0 or later.
+    Gles,
+    /// Desktop OpenGL 3.3 or later, core profile.
+    Core,
+    /// Desktop OpenGL 2.1 or later, with the deprecated features.
+    Compat,
+}
+
+/// What is wanted of a surface beside 8-bit colour.
+#[derive(Clone, Copy)]
+pub struct Format {
+    pub alpha: u8,
+    pub depth: u8,
+    pub stencil: u8,
+    pub samples: u8,
+    pub srgb: bool,
+}
+
+impl Format {
+    pub const USUAL: Self = Self { alpha: 8, depth: 24, stencil: 8, samples: 0, srgb: false };
+
+    pub fn template() -> ConfigTemplateBuilder {
+        ConfigTemplateBuilder::new().with_alpha_size(0).with_depth_size(0).with_stencil_size(0)
+    }
+
+    /// EGL sorts deeper colour first, which would change pixels and timings from one driver to the next.
+    pub fn closest(self, configs: impl Iterator<Item = Config>) -> Option<Config> {
+        configs.min_by_key(|config| {
+            let is_8_bit =
+                config.color_buffer_type() == Some(ColorBufferType::Rgb { r_size: 8, g_size: 8, b_size: 8 });
+            let gaps = [
+                (config.num_samples(), self.samples),
+                (config.alpha_size(), self.alpha),
+                (config.stencil_size(), self.stencil),
+                (config.depth_size(), self.depth),
+            ];
+            (
+                !is_8_bit,
+                gaps.map(|(has, wanted)| (has < wanted, has.abs_diff(wanted))),
+                config.srgb_capable() != self.srgb,
+            )
+        })
+    }
+}
+
+pub enum Target {
+    Pbuffer(Surface<PbufferSurface>),
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    Window(Surface<WindowSurface>),
+}
+
+/// Does the same with either kind of surface.
+macro_rules! on_surface {
+    ($target:expr, |$surface:ident| $work:expr) => {
+        match $target {
+            Target::Pbuffer($surface) => $work,
+            Target::Window($surface) => $work,
+        }
+    };
+}
+
+pub struct Surfaces {
+    /// Before the target, so that they are dropped first.
+    contexts: Vec<PossiblyCurrentContext>,
+    current: usize,
+    pub target: Target,
+    config: Config,
+}
+
+impl Surfaces {
+    pub fn new(config: Config, target: Target) -> Self {
+        Self { contexts: Vec::new(), current: 0, target, config }
+    }
+
+    /// Off screen, on the first EGL device that can give a context of this kind, which is made current.
+    pub fn headless(api: GlApi, size: [u32; 2], format: Format) -> Result<Self> {
+        let mut outcome = Err(ErrorKind::NotSupported("EGL lists no device").into());
+        for device in egl::device::Device::query_devices()? {
+            // SAFETY: no native display or window is involved.
+            outcome = unsafe { egl::display::Display::with_device(&device, None) }.and_then(|display| {
+                let template = Format::template()
+                    .with_surface_type(ConfigSurfaceTypes::PBUFFER)
+                    .with_api(if api == GlApi::Gles { Api::GLES2 } else { Api::OPENGL });
+                // SAFETY: as above.
+                let config =
+                    format.closest(unsafe { display.find_configs(template.build()) }?.map(Config::Egl));
+                let mut surfaces = Self::pbuffer(
+                    config.ok_or(ErrorKind::NotSupported("the device has no pbuffer"))?,
+                    size,
+                    format.srgb,
+                )?;
+                surfaces.add_context(api, None).map(|_| surfaces)
+            });
+            if outcome.is_ok() {
+                break;
+            }
+        }
+        outcome
+    }
+
+    fn pbuffer(config: Config, size: [u32; 2], srgb: bool) -> Result<Self> {
+        let [Some(width), Some(height)] = size.map(NonZeroU32::new) else {
+            return Err(ErrorKind::NotSupported("the surface has no pixels").into());
+        };
+        let attributes = SurfaceAttributesBuilder::<PbufferSurface>::new()
+            .with_srgb(srgb.then_some(true))
+            .build(width, height);
+        // SAFETY: no native window is involved.
+        let surface = unsafe { config.display().create_pbuffer_surface(&config, &attributes) }?;
+        Ok(Self::new(config, Target::Pbuffer(surface)))
+    }
+
+    /// Another off-screen surface, whose context shares objects with this one's current context.
+    pub fn share(&self, api: GlApi, size: [u32; 2]) -> Result<Self> {
+        let mut other = Self::pbuffer(self.config.clone(), size, false)?;
+        let context = other.new_context(api, Some(self.context()))?;
+        other.contexts.push(context);
+        Ok(other)
+    }
+
+    fn new_context(
+        &self,
+        api: GlApi,
+        share: Option<&PossiblyCurrentContext>,
+    ) -> Result<PossiblyCurrentContext> {
+        let attributes = ContextAttributesBuilder::new();
+        let mut attributes = match api {
+            GlApi::Gles => attributes.with_context_api(ContextApi::Gles(Some(Version::new(2, 0)))),
+            GlApi::Core => attributes
+                .with_context_api(ContextApi::OpenGl(Some(Version::new(3, 3))))
+                .with_profile(GlProfile::Core),
+            GlApi::Compat => attributes
+                .with_context_api(ContextApi::OpenGl(Some(Version::new(2, 1))))
+                .with_profile(GlProfile::Compatibility),
+        };
+        if let Some(share) = share {
+            attributes = attributes.with_sharing(share);
+        }
+        // SAFETY: no native window is involved.
+        let context = unsafe { self.config.display().create_context(&self.config, &attributes.build(None)) }?;
+        on_surface!(&self.target, |surface| context.make_current(surface))
+    }
+
+    /// Makes a context and makes it current, and gives its number. `share` is another's.
+    pub fn add_context(&mut self, api: GlApi, share: Option<usize>) -> Result<usize> {
+        let context = self.new_context(api, share.map(|share| &self.contexts[share]))?;
+        self.current = self.contexts.len();
+        self.contexts.push(context);
+        Ok(self.current)
+    }
+
+    pub fn context(&self) -> &PossiblyCurrentContext {
+        &self.contexts[self.current]
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn switch_to(&mut self, context: usize) -> Result<()> {
+        self.current = context;
+        self.make_current()
+    }
+
+    pub fn make_current(&self) -> Result<()> {
+        on_surface!(&self.target, |surface| self.context().make_current(surface))
+    }
+
+    pub fn swap(&self) -> Result<()> {
+        on_surface!(&self.target, |surface| surface.swap_buffers(self.context()))
+    }
+
+    pub fn loader(&self) -> impl Fn(&CStr) -> *const c_void + Clone + use<> {
+        let display = self.config.display();
+        move |name| display.get_proc_address(name)
+    }
+}
+
+impl Drop for Surfaces {
+    fn drop(&mut self) {
+        // EGL frees a context only once it is not current.
+        self.contexts
+            .iter()
+            .filter(|context| context.is_current())
+            .for_each(|context| _ = context.make_not_current_in_place());
+    }
+}

@@ -1,0 +1,55 @@
+//! The bytes of a trace. `docs/trace-format.md` describes them for other programs. Numbers are little-endian.
+//!
+//! ```text
+//! file     = MAGIC version:u32 chunk*
+//! chunk    = kind:u32 stored:u32 raw:u32 crc:u32 head_crc:u32 zstd[stored]
+//! NOTES    = lines of JSON, each a Note
+//! CALLS    = record*            (a record never spans two chunks)
+//! record   = tag:u16 ...
+//!   call   : tag = signature's id | REDUNDANT | SYNTHETIC, then each argument, then any result
+//!   others : tag >= FIRST_OTHER, then length:u32 and that many bytes
+//! argument = a value of its type's width, or for a pointer:
+//!            NULL | ADDRESS value:u64 | DATA length:u32 bytes | OMITTED length:u64
+//! ```
+
+pub const MAGIC: &[u8; 8] = b"GLTRACE\0";
+pub const VERSION: u32 = 1;
+
+pub const CALLS: u32 = 1;
+pub const NOTES: u32 = 2;
+pub const CHUNK_HEAD_BYTES: usize = 20;
+
+/// The most that one pointer's data may be. More is left out.
+pub const MAX_PAYLOAD_BYTES: usize = 512 << 20;
+pub const MAX_CHUNK_BYTES: usize = 1 << 30;
+pub const MAX_PARAMETERS: usize = 32;
+
+pub const ID_BITS: u16 = 0x1FFF;
+pub const REDUNDANT: u16 = 0x2000;
+/// Made by the recorder, not by the program.
+pub const SYNTHETIC: u16 = 0x4000;
+
+pub const FIRST_OTHER: u16 = 0x8000;
+/// `id:u16`, then a `Signature` as JSON.
+pub const SIGNATURE: u16 = 0x8000;
+/// `id:u32`. What follows happened in that context.
+pub const CONTEXT: u16 = 0x8001;
+/// `frame:u64 width:u32 height:u32`. That frame ends here.
+pub const FRAME: u16 = 0x8002;
+/// `array:u32 offset:u64 bytes`. What the next draw reads from a client array.
+pub const CLIENT_ARRAY: u16 = 0x8003;
+/// `buffer:u32 offset:u64 bytes`. What the program has written to a mapping.
+pub const MAPPED_WRITE: u16 = 0x8004;
+
+pub const NULL: u8 = 0;
+/// An offset into a buffer, a fence, or an address whose memory is not recorded here.
+pub const ADDRESS: u8 = 1;
+pub const DATA: u8 = 2;
+pub const OMITTED: u8 = 3;
+
+/// Appends a record that is not a call.
+pub fn push_other(bytes: &mut Vec<u8>, tag: u16, parts: &[&[u8]]) {
+    bytes.extend(tag.to_le_bytes());
+    bytes.extend((parts.iter().map(|part| part.len()).sum::<usize>() as u32).to_le_bytes());
+    parts.iter().for_each(|part| bytes.extend_from_slice(part));
+}

@@ -1,0 +1,30 @@
+//! Call traces: their file format, and a reader for your own tools.
+//!
+//! ```
+//! use glowscope::trace::{Event, Reader};
+//!
+//! let mut reader = Reader::open("traces/demo-tuned.gltrace")?;
+//! let mut draws = 0;
+//! while let Some(event) = reader.next_event()? {
+//!     if let Event::Call(call) = event {
+//!         draws += u32::from(call.name().starts_with("glDraw"));
+//!     }
+//! }
+//! assert!(draws > 0);
+//! # Ok::<(), glowscope::trace::TraceError>(())
+//! ```
+
+mod chunks;
+mod error;
+pub(crate) mod format;
+mod notes;
+mod reader;
+pub(crate) mod writer;
+
+pub use error::TraceError;
+pub use notes::{ContextInfo, Gap, Note, Notes, SurfaceFormat};
+pub use reader::{Argument, Bookmark, Call, Event, ParameterInfo, Reader, Signature};
+
+pub use crate::gl::Type;
+pub use crate::intercept::Recording;
+pub use crate::pipeline::RecordOptions;

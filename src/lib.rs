@@ -46,7 +46,7 @@ pub use export::{CsvError, CsvFile};
 #[cfg(feature = "headless")]
 pub use headless::{Headless, HeadlessError};
 pub use intercept::Profiler;
-pub use optimize::{BreakReason, Optimize, ParseOptimizeError};
+pub use optimize::{BreakReason, Choice, Optimize, ParseOptimizeError, Trial};
 #[cfg(feature = "panel")]
 pub use overlay::Panel;
 #[cfg(feature = "overlay")]

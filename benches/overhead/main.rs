@@ -1,103 +1,84 @@
-//! Measures glowscope beside apitrace, on Mesa's null driver. It needs `apitrace` on the path.
+//! Measures glowscope beside apitrace, on Mesa's null driver. It needs `apitrace` and `cc` on the path.
 //!
 //! Each contender is a process of its own. They take turns, and each figure is the median over the rounds.
+//! Name sections to run only those: `cargo bench --bench overhead -- calls`.
 
 mod program;
+mod sections;
 
 use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, Stdio};
 
 use glowscope::Profiler;
-use program::CALLS_PER_FRAME;
+use glowscope::trace::RecordOptions;
 
-const ROUNDS: usize = 9;
-const FRAMES: usize = 600;
-
-/// Without these, the time that glibc spends trimming its heap swamps everything else.
-const ENVIRONMENT: [(&str, &str); 3] =
-    [("GALLIUM_NOOP", "1"), ("MALLOC_TRIM_THRESHOLD_", "1000000000"), ("MALLOC_TOP_PAD_", "100000000")];
-
-struct Contender {
-    name: &'static str,
-    /// What starts the program, and what the program is told.
-    launcher: &'static str,
-    embedded: Option<&'static str>,
-    /// It may add one part in this many of the time that apitrace adds.
-    target: Option<f64>,
-}
-
-const CONTENDERS: &[Contender] = &[
-    Contender { name: "native", launcher: "", embedded: None, target: None },
-    Contender {
-        name: "apitrace",
-        launcher: "apitrace trace --api egl --output a.trace",
-        embedded: None,
-        target: None,
-    },
-    Contender { name: "counting, embedded", launcher: "", embedded: Some("off"), target: Some(40.0) },
+/// Without the last two, the time that glibc spends trimming its heap swamps everything else.
+const ENVIRONMENT: [(&str, &str); 4] = [
+    ("WAFFLE_PLATFORM", "surfaceless_egl"),
+    ("GALLIUM_NOOP", "1"),
+    ("MALLOC_TRIM_THRESHOLD_", "1000000000"),
+    ("MALLOC_TOP_PAD_", "100000000"),
 ];
 
-fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<f64> = values.collect();
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
+/// Runs command lines in a folder of its own, and remembers whether a target was missed.
+struct Bench {
+    folder: tempfile::TempDir,
+    missed: bool,
 }
 
-/// Runs a command line that has no quotes, and gives its standard output.
-fn run(folder: &Path, line: &str) -> String {
-    let own = std::env::current_exe().unwrap();
-    let mut words = line.split_whitespace().map(|word| match word {
-        "PROGRAM" => own.to_str().unwrap(),
-        "glowscope" => env!("CARGO_BIN_EXE_glowscope"),
-        word => word,
-    });
-    let output =
-        Command::new(words.next().unwrap()).args(words).envs(ENVIRONMENT).current_dir(folder).output();
-    let output = output.unwrap_or_else(|error| panic!("cannot run `{line}`: {error}"));
-    assert!(output.status.success(), "`{line}` failed: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8_lossy(&output.stdout).into_owned()
+impl Bench {
+    /// The line has no quotes. `PROGRAM` is this benchmark's own sprite program.
+    fn run(&self, line: &str, stdout: Stdio) -> String {
+        let own = std::env::current_exe().unwrap();
+        let mut words = line.split_whitespace().map(|word| match word {
+            "PROGRAM" => own.to_str().unwrap(),
+            "glowscope" => env!("CARGO_BIN_EXE_glowscope"),
+            "SPRITES_C" => concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/sprites.c"),
+            word => word,
+        });
+        let mut command = Command::new(words.next().unwrap());
+        let output = command.args(words).envs(ENVIRONMENT).current_dir(&self.folder).stdout(stdout).output();
+        let output = output.unwrap_or_else(|error| panic!("cannot run `{line}`: {error}"));
+        assert!(output.status.success(), "`{line}` failed: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8_lossy(&output.stdout).into_owned()
+    }
+
+    /// The figure that the line prints last.
+    fn figure(&self, line: &str) -> f64 {
+        self.run(line, Stdio::piped()).split_whitespace().last().unwrap().parse().unwrap()
+    }
+
+    fn judge(&mut self, name: &str, figures: String, ratio: f64, target: f64) {
+        self.missed |= ratio < target;
+        let verdict = if ratio < target { "MISSED" } else { "met" };
+        println!("{name:<24}{figures:<44}{ratio:>6.2}x, target {target:.2}x: {verdict}");
+    }
+}
+
+fn draw(frames: &str, embedded: Option<&str>) {
+    let profiler = embedded.map(|_| Profiler::new());
+    let recording = profiler
+        .as_ref()
+        .filter(|_| embedded == Some("record"))
+        .map(|profiler| profiler.record(Path::new("embedded.gltrace"), RecordOptions::default()).unwrap());
+    println!("{}", program::run(frames.parse().unwrap(), profiler.as_ref()));
+    recording.into_iter().for_each(|recording| _ = recording.finish().unwrap());
 }
 
 fn main() -> ExitCode {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let arguments: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     if let [mode, frames, embedded @ ..] = &arguments[..]
         && mode == "draw"
     {
-        let profiler = embedded.first().map(|optimize| {
-            let profiler = Profiler::new();
-            profiler.set_optimize(optimize.parse().unwrap());
-            profiler
-        });
-        println!("{}", program::run(frames.parse().unwrap(), profiler.as_ref()));
+        draw(frames, embedded.first().map(String::as_str));
         return ExitCode::SUCCESS;
     }
-    let folder = tempfile::tempdir().unwrap();
-    let time = |contender: &Contender| -> f64 {
-        let line =
-            format!("{} PROGRAM draw {FRAMES} {}", contender.launcher, contender.embedded.unwrap_or(""));
-        run(folder.path(), &line).trim().parse().unwrap()
-    };
-    let rounds: Vec<Vec<f64>> = (0..ROUNDS).map(|_| CONTENDERS.iter().map(time).collect()).collect();
-    let added =
-        |at: usize| median(rounds.iter().map(|round| (round[at] - round[0]) / CALLS_PER_FRAME as f64));
-    let mut missed = false;
-    println!("{:<24}{:>10}{:>16}", "", "us a frame", "ns added a call");
-    for (at, contender) in CONTENDERS.iter().enumerate() {
-        let verdict = contender.target.map_or(String::new(), |target| {
-            let met = added(at) * target <= added(1);
-            missed |= !met;
-            format!(
-                "  1/{:.0} of apitrace; target 1/{target}: {}",
-                added(1) / added(at),
-                if met { "met" } else { "MISSED" }
-            )
-        });
-        println!(
-            "{:<24}{:>10.1}{:>16.1}{verdict}",
-            contender.name,
-            median(rounds.iter().map(|round| round[at])) / 1e3,
-            added(at)
-        );
+    let mut bench = Bench { folder: tempfile::tempdir().unwrap(), missed: false };
+    for (name, section) in sections::ALL {
+        if arguments.is_empty() || arguments.iter().any(|wanted| wanted == name) {
+            println!("== {name}");
+            section(&mut bench);
+        }
     }
-    ExitCode::from(u8::from(missed))
+    ExitCode::from(u8::from(bench.missed))
 }

@@ -268,6 +268,7 @@ impl Show for Demo {
         if self.recording.take().map(Recording::finish).transpose()? == Some(0) {
             crate::warn("the trace has no frames, as the demo ended before those asked for");
         }
+        self.profiler.last_frame_detail().choice.map(print).transpose()?;
         self.summary()
     }
 }

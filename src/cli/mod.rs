@@ -59,7 +59,7 @@ enum Command {
 /// What every command that goes through the proxy takes.
 #[derive(clap::Args)]
 struct Proxy {
-    /// What the proxy does: off, all, or a comma list of cache, batch and textures
+    /// What the proxy does: off, auto, all, or a comma list of cache, batch and textures
     #[arg(long, value_name = "LIST", default_value = "off")]
     optimize: crate::Optimize,
     /// Write a row for each frame to this file

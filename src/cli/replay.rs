@@ -153,11 +153,12 @@ impl Show for Replay {
         }
         self.passes_done += 1;
         match self.loop_start.filter(|_| self.passes_done < self.arguments.passes) {
-            Some(start) => Ok(ControlFlow::Continue(self.reader.go_to(start)?)),
+            Some(start) => Ok(self.reader.go_to(start).map(ControlFlow::Continue)?),
             None => {
                 // SAFETY: the player keeps its context current. Waiting lets the last frames have their GPU times.
                 unsafe { glow::Context::from_loader_function_cstr(surfaces.loader()).finish() };
-                Ok(ControlFlow::Break(self.player.flush()))
+                self.player.flush();
+                Ok(ControlFlow::Break(()))
             }
         }
     }
@@ -172,6 +173,7 @@ impl Show for Replay {
                 .context("no screenshot was saved, as the last frame was not reached")?
                 .save(path)?;
         }
+        self.player.profiler.last_frame_detail().choice.map(super::print).transpose()?;
         let [frame, submit] = self
             .times
             .each_ref()

@@ -118,13 +118,10 @@ impl Side {
                     draws.push((calls.saturating_sub(1), function.unwrap_or_default().to_owned()));
                     (draws.len() >= merged_draws).then(|| self.player.flush());
                 }
-                // SAFETY: the player keeps its context current.
                 Step::Frame { number, size } => {
-                    return Ok(Some(Frame {
-                        number,
-                        picture: unsafe { screenshot::read(&self.gl, size) },
-                        draws,
-                    }));
+                    // SAFETY: the player keeps its context current.
+                    let picture = unsafe { screenshot::read(&self.gl, size) };
+                    return Ok(Some(Frame { number, picture, draws }));
                 }
                 Step::Other => {}
             }

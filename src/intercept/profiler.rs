@@ -157,7 +157,7 @@ impl Profiler {
 
     /// Switches optimisations: from this frame if it has not drawn yet, or else from the next.
     pub fn set_optimize(&self, optimize: Optimize) {
-        self.control(|controls| controls.optimize = optimize.completed());
+        self.control(|controls| controls.optimize = optimize.as_chosen_by_user());
     }
 
     /// What [`Self::set_optimize`] last gave.

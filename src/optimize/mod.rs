@@ -5,6 +5,7 @@
 //! it if they differ only in their vertices ([`geometry`]) and in uniforms and a texture that a [`variant`]
 //! takes per draw.
 
+mod auto;
 mod batch;
 mod batcher;
 mod deferred;
@@ -18,6 +19,7 @@ mod stream;
 mod target;
 mod variant;
 
+pub use auto::{Choice, Trial, Tuner};
 pub use batcher::Batcher;
 #[cfg(feature = "trace")]
 pub use deferred::uniform_setter;

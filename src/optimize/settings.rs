@@ -24,11 +24,14 @@ pub struct Optimize {
     /// Also merge draws that differ in a texture. It implies `batch`. The shader then picks a texture for each
     /// pixel, which on large sprites can cost more than the draws did.
     pub textures: bool,
+    /// Let the proxy set the other three: it tries them on the running program, keeps what is fastest, and looks
+    /// again when the scene changes. In a frame's stats, they say what that frame was drawn under.
+    pub auto: bool,
 }
 
 impl Optimize {
     /// Only observe. This is the default.
-    pub const OFF: Self = Self { cache: false, batch: false, textures: false };
+    pub const OFF: Self = Self { cache: false, batch: false, textures: false, auto: false };
     /// Caching alone.
     pub const CACHE: Self = Self { cache: true, ..Self::OFF };
     /// Batching alone.
@@ -38,8 +41,16 @@ impl Optimize {
     /// Every optimisation.
     pub const ALL: Self = Self { textures: true, ..Self::CACHE_AND_BATCH };
 
+    /// Whichever measures fastest.
+    pub const AUTO: Self = Self { auto: true, ..Self::OFF };
+
+    /// The setting that leads to frames being drawn under this one.
+    pub(crate) fn as_chosen_by_user(self) -> Self {
+        if self.auto { Self::AUTO } else { self.completed() }
+    }
+
     /// With whatever is implied switched on.
-    pub(crate) fn completed(self) -> Self {
+    fn completed(self) -> Self {
         Self { batch: self.batch || self.textures, ..self }
     }
 }
@@ -47,7 +58,8 @@ impl Optimize {
 /// Joins names with `+`, so that a CSV field needs no quotes.
 impl fmt::Display for Optimize {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let tiers = [(self.cache, "cache"), (self.batch, "batch"), (self.textures, "textures")];
+        let tiers =
+            [(self.auto, "auto"), (self.cache, "cache"), (self.batch, "batch"), (self.textures, "textures")];
         let names: Vec<_> = tiers.into_iter().filter_map(|(on, name)| on.then_some(name)).collect();
         formatter.pad(&if names.is_empty() { "off".into() } else { names.join("+") })
     }
@@ -61,7 +73,7 @@ impl fmt::Display for ParseOptimizeError {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(
             formatter,
-            "'{}' is not 'off', 'all', or a comma list of 'cache', 'batch' and 'textures'",
+            "'{}' is not 'off', 'auto', 'all', or a comma list of 'cache', 'batch' and 'textures'",
             self.0
         )
     }
@@ -78,7 +90,8 @@ impl FromStr for Optimize {
             return Ok(Self::OFF);
         }
         lowered.split([',', '+']).try_fold(Self::OFF, |so_far, name| match name.trim() {
-            "all" => Ok(Self::ALL),
+            "all" => Ok(Self { auto: so_far.auto, ..Self::ALL }),
+            "auto" => Ok(Self { auto: true, ..so_far }),
             "cache" => Ok(Self { cache: true, ..so_far }),
             "batch" => Ok(Self { batch: true, ..so_far }),
             "textures" => Ok(Self { textures: true, ..so_far }.completed()),

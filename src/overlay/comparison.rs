@@ -23,7 +23,7 @@ pub struct Setup {
 
 impl Setup {
     fn of(frame: &FrameStats) -> Self {
-        Self { optimize: frame.optimize, label: frame.label.clone() }
+        Self { optimize: frame.optimize.as_chosen_by_user(), label: frame.label.clone() }
     }
 }
 

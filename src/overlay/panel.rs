@@ -8,7 +8,7 @@ use super::comparison::{Comparison, Samples, Setup, Side, WARM_UP_FRAMES};
 use super::distribution::Distribution;
 use super::export::Export;
 use super::{plots, tables};
-use crate::{CsvFile, Profiler};
+use crate::{CsvFile, Optimize, Profiler};
 
 /// The before-and-after view of one [`Profiler`], for a program that has egui.
 ///
@@ -104,7 +104,9 @@ impl Panel {
     fn choose(&mut self, mut setup: Setup) {
         // Textures need batching, so they go when it does.
         setup.optimize.textures &= setup.optimize.batch || !self.comparison.live().optimize.batch;
-        setup.optimize = setup.optimize.completed();
+        // Choosing a tier takes over from the automatic choice.
+        setup.optimize.auto &= setup.optimize == Optimize::AUTO || !self.comparison.live().optimize.auto;
+        setup.optimize = setup.optimize.as_chosen_by_user();
         if setup != self.comparison.live() {
             self.comparison.alternating = false;
             self.comparison.switch_to(setup);
@@ -125,9 +127,14 @@ impl Panel {
                 .on_hover_text("Merge draws that differ only in vertices and uniforms");
             ui.checkbox(&mut live.optimize.textures, "Textures (T)")
                 .on_hover_text("Also merge draws that differ in a texture");
+            ui.checkbox(&mut live.optimize.auto, "Auto").on_hover_text("Try each, and keep the fastest");
             ui.checkbox(&mut self.comparison.alternating, "Alternate (A)")
                 .on_hover_text("Take turns, so that drift cancels");
         });
+        if live.optimize.auto {
+            let choice = self.comparison.profiler().last_frame_detail().choice;
+            ui.label(choice.map_or("auto is trying each setting".into(), |choice| choice.to_string()));
+        }
         if !self.labels.is_empty() {
             egui::ComboBox::from_label("Renderer").selected_text(&*live.label).height(400.0).show_ui(
                 ui,

@@ -147,7 +147,11 @@ impl Pipeline {
 
     unsafe fn apply(&mut self, controls: &Controls) {
         let possible = self.phase == Phase::Tracking && !controls.retired;
-        let optimize = if possible { controls.optimize } else { Optimize::OFF };
+        let optimize = match controls.optimize {
+            _ if !possible => Optimize::OFF,
+            Optimize::AUTO => lock(&self.exchange.history).tuner.setting(),
+            chosen => chosen,
+        };
         if optimize != self.optimize {
             // SAFETY: passed on to the caller.
             unsafe { self.send_held() };
@@ -266,6 +270,7 @@ impl Pipeline {
         #[cfg(feature = "trace")]
         self.record_frame_end(stats.frame);
         (self.frame.number, self.frame.presents, self.frame.has_drawn) = (stats.frame + 1, true, false);
+        history.tuner.observe(&stats);
         history.push(stats);
         history.publish_before(self.timer.awaited(self.frame.number, now).unwrap_or(u64::MAX));
     }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::{Counts, DeviceInfo, FrameDetail, FrameStats, FunctionCount};
 use crate::gl::Command;
-use crate::optimize::BreakReason;
+use crate::optimize::{BreakReason, Tuner};
 
 /// Over two minutes at 60 frames a second, in under 3 MB.
 const KEPT_FRAMES: usize = 8192;
@@ -22,6 +22,7 @@ pub struct History {
     sinks: Vec<(u64, Box<dyn FrameSink>)>,
     pub(super) functions: Vec<(Command, FunctionCount)>,
     pub(super) breaks: [u64; BreakReason::ALL.len()],
+    pub(super) tuner: Tuner,
     /// Not 0 where a trace that starts later is replayed.
     pub first_frame: u64,
     pub device: Option<DeviceInfo>,
@@ -58,6 +59,9 @@ impl History {
         detail
             .breaks
             .extend(BreakReason::ALL.iter().copied().zip(self.breaks).filter(|&(_, count)| count > 0));
+        if self.last().is_some_and(|frame| frame.optimize.auto) {
+            detail.choice = detail.choice.or_else(|| self.tuner.choice.clone());
+        }
         detail
     }
 

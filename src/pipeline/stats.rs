@@ -113,13 +113,15 @@ pub struct FunctionCount {
 }
 
 /// What is kept of the latest frame only.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FrameDetail {
     /// By name, such as `glBindTexture`.
     pub functions: BTreeMap<String, FunctionCount>,
     /// While batching: how many draws were not merged with the one before, for each reason.
     pub breaks: BTreeMap<BreakReason, u64>,
+    /// Under [`Optimize::AUTO`], once its first trial is over.
+    pub choice: Option<crate::Choice>,
 }
 
 /// The driver behind a context.

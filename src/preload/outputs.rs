@@ -121,14 +121,10 @@ impl Outputs {
         if is_due || !has_sent_device {
             // Read first: a frame that ends on another thread locks the history, and then the channel.
             let device = profiler.device().filter(|_| !has_sent_device);
-            let detail = self.live.then(|| profiler.last_frame_detail());
+            let detail = Report::Detail(profiler.last_frame_detail());
             let mut channel = lock(&self.channel);
             channel.has_sent_device |= device.is_some();
-            device
-                .map(Report::Device)
-                .into_iter()
-                .chain(detail.map(Report::Detail))
-                .for_each(|report| channel.report(&report));
+            device.map(Report::Device).into_iter().chain([detail]).for_each(|report| channel.report(&report));
             channel.send();
             let setting = self.live.then(|| channel.receive()).flatten();
             drop(channel);
@@ -142,8 +138,10 @@ impl Outputs {
         let mut history = profiler.history();
         history.publish_before(u64::MAX);
         let unframed = Report::Unframed { calls: history.carried.0.calls, draws: history.carried.0.draws };
+        let detail = Report::Detail(history.detail());
         drop(history);
         let mut channel = lock(&self.channel);
+        channel.report(&detail);
         channel.report(&unframed);
         channel.send();
     }

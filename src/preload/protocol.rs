@@ -18,7 +18,7 @@ pub struct Settings {
     pub trace: Option<(NamedFile, crate::trace::RecordOptions)>,
     /// Each process sends [`Report`]s here, and reads [`Optimize`] values back, a line of JSON each.
     pub socket: OsString,
-    /// A panel is watching, which wants each frame's details.
+    /// A panel is watching, which may change the settings.
     pub live: bool,
 }
 

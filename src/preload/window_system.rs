@@ -170,8 +170,8 @@ impl Hook {
         // Both APIs' booleans are 32 bits wide.
         let succeeded = result as u32 != 0;
         match self.role {
-            // SAFETY: the driver has just read this name.
             Role::GetProcAddress if result != 0 => {
+                // SAFETY: the driver has just read this name.
                 return super::dlsym::stand_in(unsafe { CStr::from_ptr(args[0] as _) }, result as Pointer)
                     as usize;
             }

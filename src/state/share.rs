@@ -10,6 +10,9 @@ use rustc_hash::FxHashMap;
 use crate::gl::ObjectKind;
 use crate::lock;
 
+#[cfg(feature = "trace")]
+type ByName<T> = BTreeMap<u32, T>;
+
 /// A context that is this far behind is told to forget everything instead.
 const MAX_NOTICES: usize = 1024;
 
@@ -162,7 +165,7 @@ impl Membership {
 
     /// Every shader that was compiled and every program that was linked or used, by name. Some may be deleted.
     #[cfg(feature = "trace")]
-    pub fn objects(&self) -> (BTreeMap<u32, CompiledShader>, BTreeMap<u32, Option<Arc<ProgramSource>>>) {
+    pub fn objects(&self) -> (ByName<CompiledShader>, ByName<Option<Arc<ProgramSource>>>) {
         let shared = self.shared();
         let programs = shared.programs.iter().map(|(&name, program)| (name, program.source.clone()));
         (shared.shaders.clone().into_iter().collect(), programs.collect())

@@ -5,12 +5,14 @@ import sys
 import common
 import piglit
 import programs
+import replays
 
 SECTIONS = {
     "piglit": piglit.check,
     "glmark2": programs.check_glmark2,
     "counts": programs.check_counts,
     "optimize": programs.check_optimize,
+    "replay": replays.check,
 }
 
 parser = argparse.ArgumentParser(prog="scripts/conformance", description=__doc__)

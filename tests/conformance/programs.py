@@ -46,14 +46,17 @@ def chosen(options):
     return [name for name in PROGRAMS if options.only in name]
 
 
-def trace(name, launcher=()):
-    """Runs a program under apitrace, with a home of its own."""
-    api, command = PROGRAMS[name]
-    command = command()
+def launch(name, *launcher):
+    """Runs a program with a home of its own."""
+    command = PROGRAMS[name][1]()
     with tempfile.TemporaryDirectory() as home:
         quiet = {"SDL_AUDIODRIVER": "dummy", "ALSOFT_DRIVERS": "null", "HOME": home, "XDG_DATA_HOME": home, "XDG_CONFIG_HOME": home}
-        (WORK / f"{name}.trace").unlink(missing_ok=True)
-        return run(["apitrace", "trace", "--api", api, "--output", f"{name}.trace", *launcher, *command], **quiet)
+        return run([*launcher, *command], **quiet)
+
+
+def trace(name, launcher=()):
+    (WORK / f"{name}.trace").unlink(missing_ok=True)
+    return launch(name, "apitrace", "trace", "--api", PROGRAMS[name][0], "--output", f"{name}.trace", *launcher)
 
 
 def retrace(name):
@@ -116,11 +119,13 @@ def check_optimize(options):
         command = retrace(name)
         snapshots = [*command, "--snapshot-prefix=-", "--snapshot-format=MD5"]
         native = run(snapshots).stdout.split()
+        # A frame that shows undefined pixels differs between two runs with no proxy.
+        undefined = {at for _ in range(2) for at, pair in enumerate(zip(native, run(snapshots).stdout.split())) if pair[0] != pair[1]}
         for mode in ["cache,batch", "all"]:
             proxied = run(under("--optimize", mode) + snapshots).stdout.split()
-            differing = [at for at, pair in enumerate(zip(native, proxied)) if pair[0] != pair[1]]
+            differing = [at for at, pair in enumerate(zip(native, proxied)) if pair[0] != pair[1] and at not in undefined]
             same = len(native) == len(proxied) >= 10 and not differing
-            report(same, f"{name}, {mode}: {len(native)} frames, {len(set(native))} distinct, {len(differing)} differ {differing[:5]}")
+            report(same, f"{name}, {mode}: {len(native)} frames, {len(set(native))} distinct, {len(undefined)} undefined, {len(differing)} differ {differing[:5]}")
         for mode in ["off", "cache,batch", "all"]:
             summary = run(under("--optimize", mode, "--csv", "timed.csv") + command, **heap).stderr
             frames = rows("timed.csv")

@@ -203,7 +203,8 @@ fn names_that_differ_in_the_replay_or_were_never_generated_are_mapped() {
     assert_replays(Gles, 0..u64::MAX, |gl| {
         let unwrapped = crate::raw::Gl::load(gl.context.loader());
         for _ in 0..5 {
-            [unwrapped.GenTextures, unwrapped.GenBuffers].map(generate);
+            generate(unwrapped.GenTextures);
+            generate(unwrapped.GenBuffers);
             unwrapped.CreateProgram();
         }
         let squares = Squares::new(gl);

@@ -8,7 +8,7 @@ use crate::cli::table::{Table, figure};
 use crate::overlay::Distribution;
 use crate::pipeline::Counter;
 use crate::preload::protocol::Report;
-use crate::{Counts, DeviceInfo, warn};
+use crate::{BreakReason, Choice, Counts, DeviceInfo, warn};
 
 const COUNTERS: [Counter; 5] = [
     ("calls", |counts| counts.calls),
@@ -44,6 +44,9 @@ pub struct Summary {
     total: Counts,
     frame_times: Distribution,
     submit_times: Distribution,
+    /// Summed over the frames whose details were sent, which are a sample.
+    breaks: BTreeMap<BreakReason, u64>,
+    choice: Option<Choice>,
     /// The calls and draws after the last frame, if the process lived to report them.
     unframed: Option<(u64, u64)>,
 }
@@ -60,7 +63,13 @@ impl Summary {
             }
             Report::Device(device) => self.device = Some(device.clone()),
             &Report::Unframed { calls, draws } => self.unframed = Some((calls, draws)),
-            Report::Detail(_) => {}
+            Report::Detail(detail) => {
+                self.choice.clone_from(&detail.choice);
+                detail
+                    .breaks
+                    .iter()
+                    .for_each(|(&reason, count)| *self.breaks.entry(reason).or_default() += count);
+            }
             Report::Frame(frame) => {
                 self.frames += 1;
                 self.total += frame.asked;
@@ -100,7 +109,11 @@ impl Summary {
                 let [p50, p95, p99] = [50.0, 95.0, 99.0].map(|percent| figure(times.percentile(percent), 2));
                 write!(formatter, "\n  {name}: p50 {p50} ms, p95 {p95} ms, p99 {p99} ms")
             },
-        )
+        )?;
+        if let Some((reason, _)) = self.breaks.iter().max_by_key(|&(_, count)| count) {
+            write!(formatter, "\n  draws were not merged most often because {reason}")?;
+        }
+        self.choice.iter().try_for_each(|choice| write!(formatter, "\n  {choice}"))
     }
 }
 

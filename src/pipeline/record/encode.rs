@@ -54,8 +54,8 @@ impl Encoder {
         for (at, parameter) in parameters.iter().enumerate() {
             match parameter.length {
                 None => self.value(parameter.kind, args.get(at)),
-                // SAFETY: passed on to the caller.
                 Some(Length::Times(_, values)) => {
+                    // SAFETY: passed on to the caller.
                     self.data(unsafe { args.bytes(at, values as usize * 4) }.unwrap_or_default())
                 }
                 Some(_) => self.address(args.get(at)),
@@ -137,8 +137,8 @@ impl Pipeline {
         }
         match command.result().0 {
             Type::Void => {}
-            // SAFETY: the driver's strings end in a NUL.
             Type::Address if result != 0 && command.name().starts_with("glGetString") => {
+                // SAFETY: the driver's strings end in a NUL.
                 recorder.encoder.data(unsafe { text(result as Pointer, -1) })
             }
             Type::Address => recorder.encoder.address(result),

@@ -226,9 +226,9 @@ impl Pipeline {
             || device.version >= 30
             || device.has(if packs { "NV_pack_subimage" } else { "EXT_unpack_subimage" });
         let has_images = has_depth && (device.api != Api::Es || device.version >= 30);
-        // SAFETY: each name is asked for only where it exists.
         let mut ask = |exists: bool, names: [u32; 2]| {
             if exists {
+                // SAFETY: each name is asked for only where it exists.
                 unsafe { self.ask(names[usize::from(packs)]) }.map(|value| value as usize)
             } else {
                 Some(0)

@@ -39,6 +39,10 @@ mod surfaces;
 #[cfg(feature = "trace")]
 pub mod trace;
 
+#[cfg(all(doctest, feature = "cli"))]
+#[doc = include_str!("../README.md")]
+struct Readme;
+
 use std::io::Write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -26,14 +26,21 @@ impl Features {
     pub unsafe fn of(device: &Device, driver: &mut Driver) -> Self {
         let es = device.api == Api::Es;
         // SAFETY: the caller vouches that the context is current, and each name is asked for only where it exists.
-        let mut limit = |since, name| if device.is(since) { unsafe { driver.integer(name) } } else { 0 };
+        let mut limit = |exists, name| if exists { unsafe { driver.integer(name) } } else { 0 };
+        let indexed = device.has("OES_draw_buffers_indexed") || device.has("EXT_draw_buffers_indexed");
         Self {
             es,
             version: (u32::from(device.version / 10), u32::from(device.version % 10)),
             compatibility: device.api == Api::Compatibility,
-            masks: limit(Since::both(30, 32), glow::MAX_DRAW_BUFFERS),
-            blends: limit(Since::both(40, 32), glow::MAX_DRAW_BUFFERS),
-            viewports: limit(Since::desktop(41), glow::MAX_VIEWPORTS),
+            masks: limit(device.is(Since::both(30, 32)) || indexed, glow::MAX_DRAW_BUFFERS),
+            blends: limit(
+                device.is(Since::both(40, 32)) || indexed || device.has("ARB_draw_buffers_blend"),
+                glow::MAX_DRAW_BUFFERS,
+            ),
+            viewports: limit(
+                device.is(Since::desktop(41)) || device.has("ARB_viewport_array"),
+                glow::MAX_VIEWPORTS,
+            ),
             vertex_arrays: driver.can_call(Command::BindVertexArray),
             samplers: device.is(Since::both(33, 30)),
             framebuffers: device.offers(Command::BindFramebuffer),

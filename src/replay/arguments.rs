@@ -99,8 +99,10 @@ impl Player {
             }
         }
         self.translate_locations(command, words);
-        for (at, argument) in
-            call.arguments().enumerate().filter(|&(at, _)| has_pointers && parameters[at].length.is_some())
+        if !has_pointers {
+            return Ok(());
+        }
+        for (at, argument) in call.arguments().enumerate().filter(|&(at, _)| parameters[at].length.is_some())
         {
             words[at] = self.pointer(command, at, argument, Args(words))?;
         }
@@ -125,14 +127,14 @@ impl Player {
         };
         let name = |at: usize| command.parameters().get(at).map(|parameter| parameter.name);
         match command.category() {
-            Category::Uniform if name(0) == Some("location") => {
+            Category::Uniform if matches!(name(0), Some("location")) => {
                 let program = self.context().program;
                 words[0] = location(self, program.into(), words[0]);
             }
             Category::Uniform | Category::Query if name(1) == Some("location") => {
                 words[1] = location(self, words[0], words[1])
             }
-            Category::State | Category::Query if name(1) == Some("uniformBlockIndex") => {
+            Category::State | Category::Query if matches!(name(1), Some("uniformBlockIndex")) => {
                 words[1] = self
                     .shared()
                     .blocks

@@ -247,10 +247,10 @@ impl Player {
         let words = &mut [0; MAX_PARAMETERS][..command.parameters().len()];
         self.translate(command, call, words)?;
         let effect = command.effect();
-        if command.category() == Category::Draw || effect == Effect::Vertex {
+        if command.category() == Category::Draw || matches!(effect, Effect::Vertex) {
             self.check_client_arrays(command, Args(words))?;
         }
-        if effect == Effect::Wait {
+        if matches!(effect, Effect::Wait) {
             self.wait_as_recorded(command, call, words);
         }
         call.synthetic.then(|| self.with_pipeline(Pipeline::hand_over));

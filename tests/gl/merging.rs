@@ -75,6 +75,8 @@ fn buffers_that_the_gpu_or_a_mapping_writes_are_not_copied() {
     let outcome = same_in_every_mode(Core, |gl| {
         let squares = Squares::new(gl).warmed_up();
         let flags = MAP_WRITE_BIT | MAP_PERSISTENT_BIT | MAP_COHERENT_BIT;
+        // NVIDIA maps the old storage again, while earlier draws may still be reading it.
+        gl.Finish();
         gl.BufferStorage(ARRAY_BUFFER, 48, std::ptr::null(), flags);
         let mapping = gl.MapBufferRange(ARRAY_BUFFER, 0, 48, flags);
         for number in 0..3 {

@@ -36,7 +36,7 @@ fn shell(folder: &Path, options: &str, script: &str) -> Output {
         .unwrap()
 }
 
-fn said(output: &Output) -> String {
+pub fn said(output: &Output) -> String {
     String::from_utf8_lossy(&output.stderr).into_owned()
 }
 
@@ -133,13 +133,14 @@ fn output_status_signals_and_other_preloaded_libraries_pass_through() {
 #[test]
 fn a_crash_or_a_kill_leaves_valid_files() {
     let folder = with_sprites();
-    let crashed = glowscope(folder.path(), "run --csv a.csv -- ./sprites matrix 9 4 abort", &[]);
+    let crashed = glowscope(folder.path(), "run --csv a.csv -- ./sprites matrix 40 4 abort", &[]);
     assert!(
         crashed.status.signal() == Some(6) && said(&crashed).contains(" frames on "),
         "{}",
         said(&crashed)
     );
-    assert!(column(&folder.path().join("a.csv"), "draws").len() >= 8);
+    // The last few rows were waiting for their GPU times.
+    assert!(column(&folder.path().join("a.csv"), "draws").len() >= 30);
     let line = "run --record a.gltrace -- ./sprites matrix 9 4 hang";
     let mut hung = Running(
         Command::new(GLOWSCOPE)
@@ -150,7 +151,9 @@ fn a_crash_or_a_kill_leaves_valid_files() {
             .unwrap(),
     );
     BufReader::new(hung.0.stdout.take().unwrap()).lines().next();
-    wait_until(|| succeed(folder.path(), "dump a.gltrace --function glClear", &[]).lines().count() == 9);
+    wait_until(|| {
+        succeed(folder.path(), "dump a.gltrace --function glClear", &[]).matches("glClear").count() == 9
+    });
     drop(hung);
     assert!(said(&glowscope(folder.path(), "replay a.gltrace --headless", &[])).contains("was cut off"));
 }

@@ -49,14 +49,14 @@ fn assert_replays(api: GlApi, frames: Range<u64>, script: impl Fn(&Session)) -> 
         .collect();
     succeed(folder.path(), "stats a.gltrace --csv live.csv", &[]);
     for optimize in ["off", "all"] {
-        succeed(
-            folder.path(),
-            &format!(
-                "replay a.gltrace --headless --optimize {optimize} --screenshot a.png --csv replayed.csv"
-            ),
-            &[],
+        let line = format!(
+            "replay a.gltrace --headless --optimize {optimize} --screenshot a.png --csv replayed.csv"
         );
-        assert!(read_png(&folder.path().join("a.png")) == live, "the picture differs with {optimize}");
+        let said = crate::run::said(&glowscope(folder.path(), &line, &[]));
+        assert!(
+            read_png(&folder.path().join("a.png")) == live,
+            "the picture differs on {api:?} with {optimize}: {said}"
+        );
         assert_eq!(
             asked_columns(&folder.path().join("replayed.csv")),
             asked_columns(&folder.path().join("live.csv"))

@@ -208,6 +208,9 @@ impl Pipeline {
         } else if !is_new {
             // SAFETY: passed on to the caller.
             unsafe { self.snapshot(&mut recorder, is_first_of_group) };
+        } else {
+            // SAFETY: passed on to the caller.
+            unsafe { self.record_first_viewport(&mut recorder) };
         }
         recorder.commit();
         // Each command's first call takes the general route, which describes it.
@@ -222,7 +225,7 @@ impl Pipeline {
         if let Some([x, y, width, height]) =
             viewport.filter(|_| framebuffer.is_none_or(|bound| bound.first() == 0)).map(Value::fields)
         {
-            self.surface.reach([x.wrapping_add(width), y.wrapping_add(height)]);
+            self.surface.reach([x, y, width, height]);
         }
         let Some(recorder) = &mut self.recorder else { return };
         let size = self.surface.size;
@@ -244,8 +247,7 @@ impl Pipeline {
         let driver = &mut self.driver;
         // SAFETY: each name has as many values.
         unsafe {
-            let [_, _, width, height] = driver.integers(VIEWPORT);
-            self.surface.reach([width, height]);
+            self.surface.reach(driver.integers(VIEWPORT));
             let samples = driver.integer(SAMPLES) as u8;
             let can_ask = driver.can_call(Command::GetFramebufferAttachmentParameteriv)
                 && self.state.device.version >= 30;
@@ -279,7 +281,7 @@ impl Pipeline {
 pub struct Surface {
     format: crate::trace::SurfaceFormat,
     size: [u32; 2],
-    /// The window system gave the size. Otherwise it is the furthest that a viewport has reached.
+    /// The window system gave the size. Otherwise it is told from the viewports.
     is_exact: bool,
     /// The viewport when it last did.
     #[cfg(can_preload)]
@@ -287,8 +289,11 @@ pub struct Surface {
 }
 
 impl Surface {
-    fn reach(&mut self, corner: [u32; 2]) {
-        if !self.is_exact && corner.iter().all(|&side| side <= 16384) {
+    /// A viewport that would fit the surface, but is moved over its edge, is no sign that it has grown.
+    fn reach(&mut self, [x, y, width, height]: [u32; 4]) {
+        let corner = [x.wrapping_add(width), y.wrapping_add(height)];
+        let is_larger = width > self.size[0] || height > self.size[1];
+        if !self.is_exact && is_larger && corner.iter().all(|&side| side <= 16384) {
             self.size = [0, 1].map(|axis| self.size[axis].max(corner[axis]));
         }
     }

@@ -158,3 +158,20 @@ impl Pipeline {
         }
     }
 }
+
+impl Pipeline {
+    /// A new context's viewport and scissor box are its surface's size, and a replay's surface may be larger.
+    ///
+    /// # Safety
+    /// The context must be current.
+    pub(super) unsafe fn record_first_viewport(&mut self, recorder: &mut Recorder) {
+        // SAFETY: passed on to the caller; a viewport has four values.
+        unsafe {
+            let viewport: [u32; 4] = self.driver.integers(VIEWPORT);
+            let mut snapshot = Snapshot { pipeline: self, recorder };
+            for command in [Command::Viewport, Command::Scissor].into_iter().filter(|_| viewport != [0; 4]) {
+                snapshot.emit(command, &viewport.map(u64::from));
+            }
+        }
+    }
+}

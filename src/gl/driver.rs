@@ -171,6 +171,15 @@ impl Driver {
         names.map(|name| unsafe { self.attribute(index, name) })
     }
 
+    /// Maps a range of the bound buffer. Without the wait, NVIDIA's mapping can lack the latest `glBufferSubData`.
+    pub unsafe fn map_to_read(&mut self, target: u32, offset: usize, length: usize) -> Pointer {
+        // SAFETY: the caller vouches that the context is current.
+        unsafe {
+            self.Finish();
+            self.MapBufferRange(target, offset as isize, length as isize, super::enums::MAP_READ_BIT)
+        }
+    }
+
     /// Fills the bound buffer.
     ///
     /// # Safety

@@ -17,7 +17,8 @@ use serde::{Deserialize, Serialize};
 #[serde(into = "String", try_from = "String")]
 #[non_exhaustive]
 pub struct Optimize {
-    /// Drop binds, state changes and uniform uploads that repeat the current value.
+    /// Drop binds, state changes and uniform uploads that repeat the current value, and answer repeated location
+    /// lookups.
     pub cache: bool,
     /// Merge consecutive draws that differ only in their vertices and uniform values.
     pub batch: bool,

@@ -133,6 +133,7 @@ impl Pipeline {
                     self.count(command, args);
                     self.follow_buffer(op, Some(name), args, true);
                 }
+                Effect::Lookup if self.optimize.cache => return self.look_up(command, entry, args),
                 // The first call of each command comes this way, as does one that finds the bell ringing.
                 Effect::Set(_) | Effect::Uniform(_) | Effect::TexParameter | Effect::Lookup => {
                     match self.quick_in_full(command, effect, args) {
@@ -145,6 +146,28 @@ impl Pipeline {
             }
             Some(self.forward(command, entry, args))
         }
+    }
+
+    /// Asks the driver for each location once. A linked program's locations last until it is linked again.
+    unsafe fn look_up(&mut self, command: Command, entry: Entry, args: Args) -> Option<u64> {
+        let program = self.state.programs.find(args.uint(0)).filter(|_| !args.pointer(1).is_null())?;
+        let kind = [Command::GetUniformLocation, Command::GetAttribLocation]
+            .into_iter()
+            .position(|kind| kind == command.core() && !self.state.programs[program].contested);
+        // SAFETY: the driver would read this name in the same way.
+        let name = unsafe { std::ffi::CStr::from_ptr(args.pointer(1).cast()) };
+        self.tally.asked.add(command);
+        if let Some(&known) = kind.and_then(|kind| self.state.programs[program].locations[kind].get(name)) {
+            self.tally.withheld.add(command);
+            return Some(known as u64);
+        }
+        // SAFETY: passed on to the caller.
+        let location = unsafe { self.forward(command, entry, args) };
+        // Names that are not found have no limit to their number, so they are not kept.
+        if let Some(kind) = kind.filter(|_| location as i32 >= 0) {
+            self.state.programs[program].locations[kind].insert(name.into(), location as i32);
+        }
+        Some(location)
     }
 
     unsafe fn get_error(&mut self, command: Command, entry: Entry, args: Args) -> u64 {

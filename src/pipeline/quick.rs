@@ -60,6 +60,8 @@ impl Pipeline {
                 unsafe { self.tally.work.add_draw(form, args, &self.state.modes) };
                 Some(true)
             }
+            // Its answer may be known, and only the general route can give one.
+            Effect::Lookup if self.optimize.cache => None,
             Effect::Lookup
                 if effort > Effort::Observing && self.state.programs.find(args.uint(0)).is_some() =>
             {

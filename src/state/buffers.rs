@@ -209,7 +209,7 @@ impl Buffers {
                 driver.GetBufferSubData(ARRAY_BUFFER, 0, size as isize, buffer.bytes.as_mut_ptr());
                 buffer.copied = true;
             } else {
-                let mapping = driver.MapBufferRange(ARRAY_BUFFER, 0, size as isize, MAP_READ_BIT);
+                let mapping = driver.map_to_read(ARRAY_BUFFER, 0, size);
                 if !mapping.is_null() {
                     buffer.bytes.extend_from_slice(std::slice::from_raw_parts(mapping.cast(), size));
                     buffer.copied = driver.UnmapBuffer(ARRAY_BUFFER) != 0;

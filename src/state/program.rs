@@ -86,6 +86,8 @@ pub struct Program {
     pub source: Option<Arc<ProgramSource>>,
     /// Another context uses it too, so nothing is known of its values.
     pub contested: bool,
+    /// What the driver has answered for the names of uniforms, then of attributes.
+    pub locations: [FxHashMap<CString, i32>; 2],
 }
 
 impl Program {
@@ -125,6 +127,7 @@ impl Program {
 
     pub fn forget_all_values(&mut self) {
         self.forget_values(0..self.elements.len());
+        self.locations.iter_mut().for_each(FxHashMap::clear);
     }
 }
 

@@ -106,6 +106,7 @@ functions! {
     GetString(a: u32) -> Pointer;
     GetTexParameteriv(a: u32, b: u32, c: *mut i32);
     GetUniformLocation(a: u32, b: Pointer) -> i32;
+    GetAttribLocation(a: u32, b: Pointer) -> i32;
     GetUniformfv(a: u32, b: i32, c: *mut f32);
     GetVertexAttribiv(a: u32, b: u32, c: *mut i32);
     IsBuffer(a: u32) -> u8;

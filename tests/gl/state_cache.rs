@@ -334,3 +334,20 @@ fn an_upload_after_a_dropped_bind_edits_the_selected_unit() {
         squares.draw(3..4);
     });
 }
+
+#[test]
+fn a_location_is_asked_for_once_until_its_program_is_linked_again() {
+    let gl = Session::new(Gles, Some(glowscope::Optimize::CACHE));
+    let program = Squares::new(&gl).warmed_up().program;
+    let position = || gl.GetAttribLocation(program, c"position".as_ptr().cast());
+    assert_eq!([position(), position(), position()], [0; 3]);
+    gl.end_frame();
+    assert_eq!((gl.last_frame().asked.queries, gl.last_frame().sent.queries), (3, 1));
+    gl.BindAttribLocation(program, 3, c"position".as_ptr().cast());
+    assert_eq!(position(), 0);
+    gl.LinkProgram(program);
+    assert_eq!([position(), position()], [3; 2]);
+    gl.UseProgram(0);
+    gl.DeleteProgram(program);
+    assert_eq!((position(), gl.GetError()), (-1, INVALID_VALUE));
+}

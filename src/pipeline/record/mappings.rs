@@ -128,8 +128,7 @@ impl Pipeline {
                 && self.buffer_value(target, BUFFER_STORAGE_FLAGS) & MAP_READ_BIT == 0;
             (!is_mapped && !is_sealed).then_some(())?;
             let mapping =
-                Some(self.driver.MapBufferRange(target, offset as isize, length as isize, MAP_READ_BIT))
-                    .filter(|mapping| !mapping.is_null())?;
+                Some(self.driver.map_to_read(target, offset, length)).filter(|mapping| !mapping.is_null())?;
             let bytes = std::slice::from_raw_parts(mapping.cast::<u8>(), length).to_vec();
             self.driver.UnmapBuffer(target);
             Some(bytes)

@@ -206,6 +206,7 @@ impl Buffers {
             self.total_bytes += buffer.make_room(size);
             if driver.can_call(Command::GetBufferSubData) {
                 buffer.bytes.resize(size, 0);
+                driver.Finish();
                 driver.GetBufferSubData(ARRAY_BUFFER, 0, size as isize, buffer.bytes.as_mut_ptr());
                 buffer.copied = true;
             } else {

@@ -12,6 +12,7 @@ use crate::trace::format::{CLIENT_ARRAY, MAX_PAYLOAD_BYTES, push_other};
 const FIRST_FIXED: u32 = 32;
 const FIRST_TEXTURE: u32 = FIRST_FIXED + FIXED_ARRAYS.len() as u32 - 1;
 const TEXTURE_SETS: u32 = 8;
+#[cfg(feature = "cli")]
 pub const ARRAY_COUNT: u32 = FIRST_TEXTURE + TEXTURE_SETS;
 
 /// The command that sets each, and its capability, size (or number of components), type, stride, buffer and pointer.

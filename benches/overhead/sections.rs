@@ -100,14 +100,14 @@ fn optimize(bench: &mut Bench) {
     }
 }
 
-/// Whole frames on llvmpipe, the trials included.
+/// Whole frames on llvmpipe. The program times the second half of its run, which is after the first trial.
 fn auto(bench: &mut Bench) {
     build_sprites(bench);
     for (side, target) in [(8, 2.0), (64, 0.95)] {
         let lines = ["", "glowscope run --optimize auto --"].map(|launcher| {
-            format!("env -u GALLIUM_NOOP LIBGL_ALWAYS_SOFTWARE=1 {launcher} ./sprites matrix 600 {side}")
+            format!("env -u GALLIUM_NOOP LIBGL_ALWAYS_SOFTWARE=1 {launcher} ./sprites matrix 400 {side}")
         });
-        let [native, ours] = medians(3, lines, |line| bench.figure(line) / 1e6);
+        let [native, ours] = medians(5, lines, |line| bench.figure(line) / 1e6);
         bench.judge(
             &format!("{side} px sprites"),
             format!("{ours:.2} ms a frame; native {native:.2} ms"),

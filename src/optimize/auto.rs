@@ -9,14 +9,14 @@ use crate::FrameStats;
 
 /// The simplest comes first, and a later one must measure better to be preferred.
 const CANDIDATES: [Optimize; 4] = [Optimize::OFF, Optimize::CACHE, Optimize::CACHE_AND_BATCH, Optimize::ALL];
-/// A turn's first frames compile shaders, and wait for the previous turn's work.
-const WARM_UP_FRAMES: usize = 3;
+/// In the first round, a turn's first frames compile variants. In later ones they only wait for the last turn's work.
+const WARM_UP_FRAMES: [usize; 2] = [8, 2];
 const SAMPLES_PER_TURN: usize = 4;
 /// The candidates take turns, so that drift cancels.
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 4;
 /// Times within this ratio count as equal.
 const NOISE: f64 = 1.03;
-/// A candidate this much slower than the best gets no more turns.
+/// A candidate whose best frame is this much slower than the best median gets no more turns.
 const HOPELESS: f64 = 1.3;
 /// The scene has changed once draws or frame time differ by this ratio for this many frames in a row.
 const SCENE_CHANGE: (f64, u32) = (1.4, 20);
@@ -101,8 +101,9 @@ impl Tuner {
         }
         match &mut self.stage {
             Stage::Trying { turn, frames } => {
+                let warm_up = WARM_UP_FRAMES[usize::from(*turn >= CANDIDATES.len())];
                 *frames += 1;
-                if *frames > WARM_UP_FRAMES {
+                if *frames > warm_up {
                     let [frame_times, submit_times] = &mut self.samples[*turn % CANDIDATES.len()];
                     frame_times.push(frame.frame_ms);
                     submit_times.push(frame.cpu_ms);
@@ -110,7 +111,7 @@ impl Tuner {
                 if *turn == 0 {
                     self.draws = frame.asked.draws;
                 }
-                if *frames == WARM_UP_FRAMES + SAMPLES_PER_TURN {
+                if *frames == warm_up + SAMPLES_PER_TURN {
                     let next = *turn + 1;
                     self.start_turn(next);
                 }
@@ -137,7 +138,8 @@ impl Tuner {
         });
         let fastest = trials.iter().map(|trial| trial.frame_ms).fold(f64::INFINITY, f64::min);
         let is_due = |&turn: &usize| {
-            turn < CANDIDATES.len() || trials[turn % CANDIDATES.len()].frame_ms <= fastest * HOPELESS
+            let [frame_times, _] = &self.samples[turn % CANDIDATES.len()];
+            turn < CANDIDATES.len() || frame_times.iter().any(|&time| time <= fastest * HOPELESS)
         };
         if let Some(turn) = (from..ROUNDS * CANDIDATES.len()).find(is_due) {
             self.stage = Stage::Trying { turn, frames: 0 };
@@ -186,20 +188,20 @@ mod tests {
         assert_eq!(chosen(&tuner), Optimize::ALL);
         let spent = run(&mut tuner, 500, 500, [(20.0, 8.0), (20.0, 7.0), (18.0, 2.0), (40.0, 1.0)]);
         assert_eq!(chosen(&tuner), Optimize::CACHE_AND_BATCH);
-        assert_eq!(spent[3], SCENE_CHANGE.1 as usize + WARM_UP_FRAMES + SAMPLES_PER_TURN);
+        assert_eq!(spent[3], SCENE_CHANGE.1 as usize + WARM_UP_FRAMES[0] + SAMPLES_PER_TURN);
     }
 
     #[test]
     fn a_gain_within_the_noise_is_not_taken() {
         let mut tuner = Tuner::default();
-        run(&mut tuner, 100, 5, [(10.0, 5.0), (9.9, 4.95), (9.8, 4.9), (9.8, 4.9)]);
+        run(&mut tuner, 200, 5, [(10.0, 5.0), (9.9, 4.95), (9.8, 4.9), (9.8, 4.9)]);
         assert_eq!(chosen(&tuner), Optimize::OFF);
     }
 
     #[test]
     fn under_vsync_the_submit_time_decides() {
         let mut tuner = Tuner::default();
-        run(&mut tuner, 100, 500, [(16.6, 8.0), (16.7, 7.0), (16.7, 2.0), (33.3, 1.0)]);
+        run(&mut tuner, 200, 500, [(16.6, 8.0), (16.7, 7.0), (16.7, 2.0), (33.3, 1.0)]);
         assert_eq!(chosen(&tuner), Optimize::CACHE_AND_BATCH);
     }
 

@@ -63,6 +63,10 @@ impl State {
             }
             bytemuck::cast_slice(&scratch[..shape.words()])
         };
+        if transposed && flips_a_zero(&program.words[element.words()], bytes) {
+            // Mesa compares a transposed matrix as numbers, and so may keep a zero's old sign.
+            return None;
+        }
         let in_range = |word: &[u8; 4]| u32::from_ne_bytes(*word) <= element.highest;
         let valid = shape.scalar != Scalar::Int || bytes.as_chunks().0.iter().all(in_range);
         valid.then_some(UniformWrite { program: id, element: at, count, bytes })
@@ -89,4 +93,10 @@ fn transpose<'a>(shape: Shape, row_major: &[u8], scratch: &'a mut [u32; 16]) -> 
         scratch[at % columns * rows + at / columns] = u32::from_ne_bytes(*word);
     }
     bytemuck::cast_slice(&scratch[..shape.words()])
+}
+
+#[inline(never)]
+fn flips_a_zero(stored: &[u32], given: &[u8]) -> bool {
+    let mut pairs = stored.iter().zip(given.as_chunks().0);
+    pairs.any(|(&old, new)| old << 1 == 0 && old ^ u32::from_ne_bytes(*new) == 1 << 31)
 }

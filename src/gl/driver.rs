@@ -171,12 +171,23 @@ impl Driver {
         names.map(|name| unsafe { self.attribute(index, name) })
     }
 
-    /// Maps a range of the bound buffer. Without the wait, NVIDIA's mapping can lack the latest `glBufferSubData`.
-    pub unsafe fn map_to_read(&mut self, target: u32, offset: usize, length: usize) -> Pointer {
-        // SAFETY: the caller vouches that the context is current.
+    /// Fills `bytes` from the bound buffer, and tells whether it could. The range must be readable.
+    pub unsafe fn read_buffer(&mut self, target: u32, offset: usize, bytes: &mut [u8]) -> bool {
+        let (offset, length) = (offset as isize, bytes.len() as isize);
+        // SAFETY: the caller vouches that the context is current, and exactly `bytes` is written.
         unsafe {
+            // Without the wait, what NVIDIA gives can lack the latest `glBufferSubData`.
             self.Finish();
-            self.MapBufferRange(target, offset as isize, length as isize, super::enums::MAP_READ_BIT)
+            if self.can_call(Command::GetBufferSubData) {
+                self.GetBufferSubData(target, offset, length, bytes.as_mut_ptr());
+                return true;
+            }
+            let mapping = self.MapBufferRange(target, offset, length, super::enums::MAP_READ_BIT);
+            if mapping.is_null() {
+                return false;
+            }
+            bytes.copy_from_slice(std::slice::from_raw_parts(mapping.cast(), bytes.len()));
+            self.UnmapBuffer(target) != 0
         }
     }
 

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::gl::enums::*;
-use crate::gl::{Api, Args, BufferOp, Command, Device, Driver, Since};
+use crate::gl::{Api, Args, BufferOp, Device, Driver, Since};
 
 /// Larger buffers are not copied, so their draws are not merged.
 const MAX_COPY_BYTES: usize = 4 << 20;
@@ -204,18 +204,8 @@ impl Buffers {
                 return;
             }
             self.total_bytes += buffer.make_room(size);
-            if driver.can_call(Command::GetBufferSubData) {
-                buffer.bytes.resize(size, 0);
-                driver.Finish();
-                driver.GetBufferSubData(ARRAY_BUFFER, 0, size as isize, buffer.bytes.as_mut_ptr());
-                buffer.copied = true;
-            } else {
-                let mapping = driver.map_to_read(ARRAY_BUFFER, 0, size);
-                if !mapping.is_null() {
-                    buffer.bytes.extend_from_slice(std::slice::from_raw_parts(mapping.cast(), size));
-                    buffer.copied = driver.UnmapBuffer(ARRAY_BUFFER) != 0;
-                }
-            }
+            buffer.bytes.resize(size, 0);
+            buffer.copied = driver.read_buffer(ARRAY_BUFFER, 0, &mut buffer.bytes);
         }
     }
 }

@@ -114,24 +114,17 @@ impl Pipeline {
             (offset.checked_add(length)? <= self.buffer_value(target, BUFFER_SIZE) as usize && length > 0)
                 .then_some(())?;
             let is_mapped = self.buffer_value(target, BUFFER_MAPPED) != 0;
-            if !es {
-                (!is_mapped
-                    || has_storage
-                        && self.buffer_value(target, BUFFER_ACCESS_FLAGS) & MAP_PERSISTENT_BIT != 0)
-                    .then_some(())?;
-                let mut bytes = vec![0; length];
-                self.driver.GetBufferSubData(target, offset as isize, length as isize, bytes.as_mut_ptr());
-                return Some(bytes);
-            }
-            let is_sealed = has_storage
-                && self.buffer_value(target, BUFFER_IMMUTABLE_STORAGE) != 0
-                && self.buffer_value(target, BUFFER_STORAGE_FLAGS) & MAP_READ_BIT == 0;
-            (!is_mapped && !is_sealed).then_some(())?;
-            let mapping =
-                Some(self.driver.map_to_read(target, offset, length)).filter(|mapping| !mapping.is_null())?;
-            let bytes = std::slice::from_raw_parts(mapping.cast::<u8>(), length).to_vec();
-            self.driver.UnmapBuffer(target);
-            Some(bytes)
+            let is_readable = if es {
+                let is_sealed = has_storage
+                    && self.buffer_value(target, BUFFER_IMMUTABLE_STORAGE) != 0
+                    && self.buffer_value(target, BUFFER_STORAGE_FLAGS) & MAP_READ_BIT == 0;
+                !is_mapped && !is_sealed
+            } else {
+                !is_mapped
+                    || has_storage && self.buffer_value(target, BUFFER_ACCESS_FLAGS) & MAP_PERSISTENT_BIT != 0
+            };
+            let mut bytes = is_readable.then(|| vec![0; length])?;
+            self.driver.read_buffer(target, offset, &mut bytes).then_some(bytes)
         }
     }
 

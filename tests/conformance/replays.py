@@ -27,7 +27,8 @@ def check_program(name):
     (WORK / "live").mkdir()
     run([*command, "--snapshot-prefix=live/"])
     pictures = sorted((WORK / "live").iterdir())
-    for frame in [frames // 4, frames // 2, frames - 3]:
+    # Each of glmark2's scenes lasts 6 frames.
+    for frame in range(3, frames, 6) if name == "glmark2" else [frames // 4, frames // 2, frames - 3]:
         run(under("--record", "part.gltrace", "--record-frames", f"{max(frame - 2, 1)}..{frame + 1}") + command)
         for trace in ["whole", "part"]:
             (WORK / "replayed.png").unlink(missing_ok=True)

@@ -12,7 +12,7 @@ use std::sync::{Arc, LazyLock, Mutex, Weak};
 use super::thread::{Thread, thread_id};
 use crate::gl::{Args, Command, Effect, Entries, Entry, Parameter};
 use crate::lock;
-use crate::pipeline::{Effort, Exchange, Pipeline, Route};
+use crate::pipeline::{Effort, Exchange, Lane, Pipeline, Route};
 use crate::state::{Bell, Mailbox, Membership, Notice, ShareGroup};
 
 /// Serves calls from a thread on which no context is known to be current.
@@ -43,7 +43,7 @@ impl Keeper {
     fn leave(&self) {
         let thread = Thread::current();
         thread.context.set(ptr::null());
-        thread.open.set(ptr::null_mut());
+        thread.shut();
         if let Some(context) = self.0.take() {
             lock(&context.share.mailbox.bell).take_if(|bell| ptr::eq(bell.0, &thread.ringing));
             _ = context.owner.compare_exchange(thread_id(), 0, Ordering::AcqRel, Ordering::Relaxed);
@@ -138,14 +138,14 @@ impl Context {
             return None;
         }
         thread.busy.set(true);
-        thread.open.set(ptr::null_mut());
+        thread.shut();
         // SAFETY: this thread is the owner, and `busy` keeps it from coming in twice.
         let pipeline = unsafe { &mut *self.pipeline.get() };
         let result = catch_unwind(AssertUnwindSafe(|| work(pipeline))).ok();
         if result.is_none() {
             self.give_up(pipeline);
-        } else if !pipeline.is_suspended() {
-            thread.open.set(pipeline);
+        } else {
+            thread.open(pipeline);
         }
         if thread.has_nested.replace(false) {
             lock(&self.nested).drain(..).for_each(|command| pipeline.count_nested(command));
@@ -163,6 +163,17 @@ impl Context {
     }
 }
 
+#[inline(always)]
+unsafe fn unrecorded_pipeline<'a>() -> Option<&'a mut Pipeline> {
+    let thread = Thread::current();
+    // SAFETY: passed on to the caller.
+    match unsafe { thread.pipeline(Lane::Optimizing) } {
+        // SAFETY: as above.
+        None => unsafe { thread.pipeline(Lane::Observing) },
+        open => open,
+    }
+}
+
 /// Tries the quick route.
 ///
 /// # Safety
@@ -171,14 +182,9 @@ impl Context {
 pub unsafe fn quick(command: Command, effect: Effect, args: Args, effort: Effort) -> Route {
     // SAFETY: passed on to the caller. The quick route never calls GL.
     unsafe {
-        let thread = if effort == Effort::Observing { Thread::primary() } else { Some(Thread::current()) };
-        let Some(pipeline) = thread.and_then(|thread| thread.open_pipeline()) else {
-            return Route::declined();
-        };
-        #[cfg(feature = "trace")]
-        if pipeline.is_recording() {
-            return Route::declined();
-        }
+        let pipeline =
+            if effort == Effort::Observing { Thread::observing_pipeline() } else { unrecorded_pipeline() };
+        let Some(pipeline) = pipeline else { return Route::declined() };
         pipeline.quick(command, effect, args, effort)
     }
 }
@@ -197,7 +203,7 @@ pub unsafe fn quick_recorded(
 ) -> Route {
     #[cfg(feature = "trace")]
     // SAFETY: passed on to the caller. The quick route never calls GL.
-    if let Some(pipeline) = unsafe { Thread::current().open_pipeline() } {
+    if let Some(pipeline) = unsafe { Thread::current().pipeline(Lane::Recording) } {
         // SAFETY: as above.
         return unsafe { pipeline.quick_recorded(command, effect, parameters, args) };
     }
@@ -212,9 +218,7 @@ pub unsafe fn quick_recorded(
 pub unsafe fn route(command: Command, args: Args) -> u64 {
     // SAFETY: passed on to the caller.
     unsafe {
-        let pipeline = Thread::current().open_pipeline();
-        #[cfg(feature = "trace")]
-        let pipeline = pipeline.filter(|pipeline| !pipeline.is_recording());
+        let pipeline = unrecorded_pipeline();
         match pipeline.map_or(Route::Slow, |pipeline| pipeline.quick_in_full(command, command.effect(), args))
         {
             Route::Forward(entry) => entry.invoke(command, args),

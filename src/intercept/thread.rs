@@ -2,16 +2,16 @@
 
 use std::cell::Cell;
 use std::ptr;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
 
 use super::current::Context;
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Lane, Pipeline};
 
 /// Has no destructor, so that reading it needs no check.
 pub struct Thread {
     pub context: Cell<*const Context>,
-    /// The context's pipeline, or null while the quick route may not be taken.
-    pub open: Cell<*mut Pipeline>,
+    /// By [`Lane`]: the context's pipeline, or null. At most one is open, so one load tells a call all that it needs.
+    lanes: [AtomicPtr<Pipeline>; 3],
     /// Something wants the pipeline's attention. Other threads set this.
     pub ringing: AtomicBool,
     pub busy: Cell<bool>,
@@ -58,7 +58,7 @@ impl Thread {
     const fn new() -> Self {
         Self {
             context: Cell::new(ptr::null()),
-            open: Cell::new(ptr::null_mut()),
+            lanes: [const { AtomicPtr::new(ptr::null_mut()) }; 3],
             ringing: AtomicBool::new(true),
             busy: Cell::new(false),
             has_nested: Cell::new(false),
@@ -67,15 +67,22 @@ impl Thread {
 
     /// The calling thread's record, if it is the primary one.
     #[inline(always)]
-    pub fn primary<'a>() -> Option<&'a Self> {
+    fn primary<'a>() -> Option<&'a Self> {
         (PRIMARY.owner.load(Ordering::Relaxed) == thread_id()).then_some(&PRIMARY.thread)
     }
 
     /// The calling thread's record. It cannot be sent to another thread, and so cannot outlive its own.
     #[inline(always)]
     pub fn current<'a>() -> &'a Self {
+        Self::primary().unwrap_or_else(Self::local)
+    }
+
+    /// Inlined, the compiler would find the thread-local even for the primary thread.
+    #[cold]
+    #[inline(never)]
+    fn local<'a>() -> &'a Self {
         // SAFETY: a thread-local with no destructor lasts as long as its thread.
-        Self::primary().unwrap_or_else(|| unsafe { &*LOCAL.with(ptr::from_ref) })
+        unsafe { &*LOCAL.with(ptr::from_ref) }
     }
 
     /// Makes the calling thread the primary one, if none is. Its record must have no context.
@@ -88,14 +95,38 @@ impl Thread {
         _ = PRIMARY.owner.compare_exchange(thread_id(), 0, Ordering::AcqRel, Ordering::Relaxed);
     }
 
-    /// The pipeline, if a call may take the quick route through it.
+    pub fn shut(&self) {
+        self.lanes.iter().for_each(|lane| lane.store(ptr::null_mut(), Ordering::Relaxed));
+    }
+
+    /// Lets calls take the quick route, if the pipeline allows. The record must be shut.
+    pub fn open(&self, pipeline: &mut Pipeline) {
+        if let Some(lane) = pipeline.lane() {
+            self.lanes[lane as usize].store(pipeline, Ordering::Relaxed);
+        }
+    }
+
+    /// The pipeline, if a call may take the quick route through it in this lane.
+    ///
+    /// # Safety
+    /// It must be the calling thread's record, and the reference must be dropped before GL is called.
+    #[inline(always)]
+    pub unsafe fn pipeline<'a>(&self, lane: Lane) -> Option<&'a mut Pipeline> {
+        // SAFETY: the thread keeps its pipeline alive. It is open only while the thread is not busy, and the bell
+        // rings when the thread stops being its owner.
+        let pipeline = || unsafe { self.lanes[lane as usize].load(Ordering::Relaxed).as_mut() };
+        if self.ringing.load(Ordering::Relaxed) { None } else { pipeline() }
+    }
+
+    /// [`Self::pipeline`] for a primary thread that only observes. Any other call is turned away by the first test.
     ///
     /// # Safety
     /// The reference must be dropped before GL is called.
     #[inline(always)]
-    pub unsafe fn open_pipeline<'a>(&self) -> Option<&'a mut Pipeline> {
-        // SAFETY: the thread keeps its pipeline alive. It is open only while the thread is not busy, and the bell
-        // rings when the thread stops being its owner.
-        if self.ringing.load(Ordering::Relaxed) { None } else { unsafe { self.open.get().as_mut() } }
+    pub unsafe fn observing_pipeline<'a>() -> Option<&'a mut Pipeline> {
+        let pipeline = PRIMARY.thread.lanes[Lane::Observing as usize].load(Ordering::Relaxed);
+        let is_open = !pipeline.is_null() && !Self::primary()?.ringing.load(Ordering::Relaxed);
+        // SAFETY: as in `pipeline`. Only the primary thread, which this is, writes what was read.
+        is_open.then(|| unsafe { &mut *pipeline })
     }
 }

@@ -8,7 +8,7 @@ use super::plan::{MAX_TEXTURES, Plan, Role, Wish};
 use super::prepare::mute_debug_output;
 use super::stream::Stream;
 use super::variant::Room;
-use super::{BreakReason, Link};
+use super::{BreakReason, Deferred, Link};
 use crate::gl::enums::*;
 use crate::gl::{Args, Command, Entry};
 use crate::state::{Described, ProgramId, Slot, State, TRACKED_UNITS, Value};
@@ -54,19 +54,20 @@ impl Batch {
     ///
     /// # Safety
     /// `draw` must be a call that the program is making now.
-    #[inline]
+    #[inline(never)]
     pub unsafe fn join(
         &mut self,
-        link: &Link,
+        state: &State,
+        deferred: &mut Deferred,
         geometry: &mut Geometry,
         draw: Draw,
         attached: &[u32],
         wishes: &mut Vec<Wish>,
     ) -> Result<(), BreakReason> {
-        let state = &*link.state;
         let mut varies = self.varies;
-        let compared =
-            self.compare_slots(link, wishes).and_then(|()| self.compare_uniforms(link, &mut varies, wishes));
+        let compared = self
+            .compare_slots(state, deferred, wishes)
+            .and_then(|()| self.compare_uniforms(state, deferred, &mut varies, wishes));
         compared.inspect_err(|_| wishes.clear())?;
         if let Some(wish) = wishes.first() {
             return Err(if let Wish::Texture(_) = wish {
@@ -90,8 +91,12 @@ impl Batch {
         if (varies || textures > 1) && !self.plan.room().holds(self.needed(geometry.draws + 1, textures)) {
             return Err(BreakReason::Full);
         }
+        if deferred.arrays_changed {
+            geometry.find_sources(state, self.plan.locations)?;
+            deferred.arrays_changed = false;
+        }
         // SAFETY: passed on to the caller.
-        unsafe { geometry.add(state, draw, self.plan.locations, choice) }?;
+        unsafe { geometry.add(state, draw, choice) }?;
         if let Some(choices) = &mut self.choices {
             (choices.textures[choice], choices.count) = (texture, textures);
         }
@@ -105,10 +110,15 @@ impl Batch {
     }
 
     #[inline]
-    fn compare_slots(&self, link: &Link, wishes: &mut Vec<Wish>) -> Result<(), BreakReason> {
+    fn compare_slots(
+        &self,
+        state: &State,
+        deferred: &Deferred,
+        wishes: &mut Vec<Wish>,
+    ) -> Result<(), BreakReason> {
         let switched = self.choices.as_ref().map(|choices| Slot::texture(choices.unit, 0));
-        for &(slot, held) in &link.deferred.slots {
-            if link.state[slot].value == held || slot >= Slot::UNIFORM_BUFFER || Some(slot) == switched {
+        for &(slot, held) in &deferred.slots {
+            if state[slot].value == held || slot >= Slot::UNIFORM_BUFFER || Some(slot) == switched {
                 // Buffers and vertex arrays come last: vertices are copied from wherever each draw has them.
                 continue;
             }
@@ -116,7 +126,7 @@ impl Batch {
                 Described::Sampler { unit } | Described::Texture { unit, .. }
                     if self.units & 1 << unit == 0 => {}
                 Described::Texture { unit, target } if target.name == TEXTURE_2D => {
-                    let sampler = self.switchable_sampler(link.state, unit).filter(|_| wishes.is_empty());
+                    let sampler = self.switchable_sampler(state, unit).filter(|_| wishes.is_empty());
                     wishes.push(Wish::Texture(sampler.ok_or(BreakReason::Texture)?));
                 }
                 Described::Sampler { .. } | Described::Texture { .. } => return Err(BreakReason::Texture),
@@ -145,15 +155,16 @@ impl Batch {
     #[inline]
     fn compare_uniforms(
         &self,
-        link: &Link,
+        state: &State,
+        deferred: &Deferred,
         varies: &mut bool,
         wishes: &mut Vec<Wish>,
     ) -> Result<(), BreakReason> {
-        let program = &link.state.programs[self.program];
-        for &(_, at) in link.deferred.uniforms.iter().filter(|(id, _)| *id == self.program) {
+        let program = &state.programs[self.program];
+        for &(_, at) in deferred.uniforms.iter().filter(|(id, _)| *id == self.program) {
             let differs = || {
-                program.words[program.elements[at].words()]
-                    != program.driver_words[program.elements[at].words()]
+                let words = program.elements[at].words();
+                program.words[words.clone()] != program.driver_words[words]
             };
             match self.plan.roles[at] {
                 Role::Moved => *varies = *varies || differs(),

@@ -3,13 +3,17 @@
 use rustc_hash::FxHashMap;
 
 use super::batch::Batch;
+use super::constants::Constants;
 use super::geometry::{Draw, Geometry};
 use super::plan::{Plan, Wish};
 use super::stream::Stream;
 use super::target::Targets;
-use super::{BreakReason, Link, prepare};
+use super::{BreakReason, Deferred, Link, prepare};
 use crate::gl::{Args, Command, DrawForm, Entry, ObjectKind};
-use crate::state::{ProgramId, Slot};
+use crate::state::{ProgramId, Slot, State};
+
+/// After this many fruitless batches, and then each further one, that many draws are forwarded untried.
+const REST: (u32, u32) = (32, 16);
 
 #[derive(Default)]
 pub struct Batcher {
@@ -19,7 +23,12 @@ pub struct Batcher {
     geometry: Geometry,
     pub stream: Stream,
     pub targets: Targets,
+    pub constants: Constants,
     pub switches_textures: bool,
+    /// Batches in a row that held one draw from client memory, which costs more to send than the draw would have.
+    fruitless: u32,
+    /// Draws that are still to be forwarded because of that.
+    resting: u32,
     /// What ended the last batch, and could be granted to the next.
     wishes: Vec<Wish>,
     /// Why the next draw will start a batch. Nothing, for the first of a frame.
@@ -38,6 +47,26 @@ impl Batcher {
         self.batch.as_ref().is_some_and(|batch| batch.plan.blocks > 0)
     }
 
+    /// Adds a draw to the open batch, or says why not and changes nothing. It never calls the driver.
+    ///
+    /// # Safety
+    /// The arguments must be those of a draw that the program is making now.
+    #[inline(always)]
+    pub unsafe fn join(
+        &mut self,
+        state: &State,
+        deferred: &mut Deferred,
+        form: DrawForm,
+        args: Args,
+    ) -> Result<(), BreakReason> {
+        let (batch, draw) = (self.batch.as_mut().ok_or(BreakReason::Call)?, Draw::decode(form, args, state)?);
+        self.wishes.clear();
+        // SAFETY: passed on to the caller.
+        unsafe {
+            batch.join(state, deferred, &mut self.geometry, draw, self.targets.attached(), &mut self.wishes)
+        }
+    }
+
     /// Takes a draw, or sends everything that is held and gives `false`, so that the caller forwards it.
     ///
     /// # Safety
@@ -52,12 +81,11 @@ impl Batcher {
         args: Args,
     ) -> bool {
         let draw = Draw::decode(form, args, link.state);
-        if let Some(batch) = &mut self.batch {
+        if self.is_holding() {
             // SAFETY: passed on to the caller.
-            let join = |draw| unsafe {
-                batch.join(link, &mut self.geometry, draw, self.targets.attached(), &mut self.wishes)
+            let Err(reason) = (unsafe { self.join(link.state, link.deferred, form, args) }) else {
+                return true;
             };
-            let Err(reason) = draw.and_then(join) else { return true };
             self.send(link);
             self.ended_by = Some(reason);
         }
@@ -78,6 +106,10 @@ impl Batcher {
 
     #[inline(never)]
     unsafe fn start(&mut self, link: &mut Link, draw: Draw) -> Result<(), BreakReason> {
+        if let Some(left) = self.resting.checked_sub(1) {
+            self.resting = left;
+            return Err(BreakReason::Fruitless);
+        }
         // SAFETY: the context is current, and nothing is held or deferred.
         unsafe {
             if !link.state.modes.allow_merging()
@@ -103,7 +135,8 @@ impl Batcher {
             }
             prepare::learn_arrays(link, draw).ok_or(BreakReason::Vertices)?;
             self.geometry.start(link.state, draw, plan.locations)?;
-            self.geometry.add(link.state, draw, plan.locations, 0)?;
+            self.geometry.add(link.state, draw, 0)?;
+            self.constants.keep_only(plan.locations & !self.geometry.locations);
             if !self.wishes.is_empty() {
                 prepare::mute_debug_output(link);
                 plan.grow(link.driver, &link.state.device, &link.state.programs[id], &self.wishes);
@@ -131,6 +164,9 @@ impl Batcher {
     pub fn send(&mut self, link: &mut Link) {
         let Some(mut batch) = self.batch.take() else { return };
         self.ended_by = Some(BreakReason::Call);
+        let is_fruitless = self.geometry.draws == 1 && self.geometry.from_client_memory;
+        self.fruitless = if is_fruitless { (self.fruitless + 1).min(REST.0) } else { 0 };
+        self.resting = if self.fruitless == REST.0 { REST.1 } else { 0 };
         batch.send(link, &self.geometry, &mut self.stream);
         link.settle();
         self.plans.insert(link.state.programs[batch.program].serial, (batch.program, Some(batch.plan)));
@@ -138,7 +174,8 @@ impl Batcher {
 
     pub fn end_frame(&mut self, link: &mut Link) {
         self.send(link);
-        self.ended_by = None;
+        (self.ended_by, self.resting) = (None, 0);
+        self.constants.keep_only(0);
         self.targets.forget();
     }
 

@@ -27,6 +27,8 @@ pub struct Deferred {
     pub uniforms: Vec<(ProgramId, usize)>,
     /// Buffers whose copy is ahead of the driver's contents.
     pub uploads: Vec<Upload>,
+    /// A vertex array, or which one is bound, has changed since the batch last looked.
+    pub arrays_changed: bool,
     /// The batcher's own vertex array. The program never asks anything of it, so it has nothing to be restored to.
     pub own_array: Option<VertexArray>,
 }
@@ -47,6 +49,7 @@ impl Deferred {
     /// Notes the driver's value before the model's changes. The slot must be known.
     #[inline(always)]
     pub fn keep_slot(&mut self, state: &mut State, slot: Slot) {
+        self.arrays_changed |= slot >= Slot::VERTEX_ARRAY;
         let cell = &mut state[slot];
         if cell.pending == 0 {
             self.slots.push((slot, cell.value));
@@ -62,6 +65,23 @@ impl Deferred {
             element.pending = true;
             program.driver_words[element.words()].copy_from_slice(&program.words[element.words()]);
             self.uniforms.push((id, at));
+        }
+    }
+
+    /// Whether the driver's answer to a query of this name is untouched by what is deferred.
+    pub fn leaves_answer(&self, state: &State, name: u32) -> bool {
+        let is_sent = |slot: Slot| {
+            state[slot].pending.checked_sub(1).is_none_or(|at| self.slots[at as usize].1 == state[slot].value)
+        };
+        match name {
+            CURRENT_PROGRAM => is_sent(Slot::PROGRAM),
+            ACTIVE_TEXTURE => is_sent(Slot::ACTIVE_TEXTURE),
+            VIEWPORT => is_sent(Slot::VIEWPORT),
+            SCISSOR_BOX => is_sent(Slot::SCISSOR),
+            ARRAY_BUFFER_BINDING => is_sent(Slot::ARRAY_BUFFER),
+            VERTEX_ARRAY_BINDING => is_sent(Slot::VERTEX_ARRAY),
+            DRAW_FRAMEBUFFER_BINDING | MAX_TEXTURE_SIZE => true,
+            _ => false,
         }
     }
 

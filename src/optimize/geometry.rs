@@ -30,7 +30,7 @@ enum Order {
 }
 
 impl Draw {
-    #[inline]
+    #[inline(always)]
     pub fn decode(form: DrawForm, args: Args, state: &State) -> Result<Self, BreakReason> {
         let indexed = |from: usize, promised| {
             let wide_allowed = || {
@@ -53,8 +53,9 @@ impl Draw {
             TRIANGLE_STRIP | TRIANGLE_FAN => !state.modes.may_be(Mode::FirstVertexProvokes),
             _ => false,
         };
-        let order =
-            order.filter(|_| mergeable && primitive_count(mode, count, 1) > 0).ok_or(BreakReason::Form)?;
+        let (Some(order), true) = (order, mergeable && primitive_count(mode, count, 1) > 0) else {
+            return Err(BreakReason::Form);
+        };
         let count = count as usize;
         if count > MAX_DRAW_VERTICES { Err(BreakReason::Large) } else { Ok(Self { mode, count, order }) }
     }
@@ -68,10 +69,11 @@ impl Draw {
     }
 
     /// Appends whole primitives, with each triangle's vertices in the order that GL gives them.
-    #[inline]
+    #[inline(always)]
     fn list(self, vertex: impl Fn(usize) -> u16, list: &mut Vec<u16>) {
         let triangles = 0..self.count.saturating_sub(2);
         match self.mode {
+            TRIANGLE_STRIP if self.count == 4 => list.extend_from_slice(&[0, 1, 2, 2, 1, 3].map(vertex)),
             TRIANGLE_STRIP => {
                 triangles.for_each(|at| list.extend([at + at % 2, at + 1 - at % 2, at + 2].map(&vertex)))
             }
@@ -89,6 +91,9 @@ pub struct Field {
     pub location: u32,
     pub format: AttributeFormat,
     pub offset: usize,
+    /// Where the latest draw had it, with the stride filled in.
+    source: AttributePointer,
+    size: usize,
 }
 
 #[derive(Default)]
@@ -99,7 +104,8 @@ pub struct Geometry {
     pub locations: u32,
     /// Each vertex ends in its draw's number and its choice of texture, in 16 bits each.
     pub stride: usize,
-    pub vertices: Vec<u8>,
+    /// Room for a full batch.
+    vertices: Vec<u8>,
     pub indices: Vec<u16>,
     pub draws: usize,
     /// Some draw read the program's own memory, which may have changed since.
@@ -107,6 +113,20 @@ pub struct Geometry {
     vertex_count: usize,
     /// The indices of the draw that is being added.
     scratch: Vec<u32>,
+}
+
+/// Copies `count` values that lie at a stride. The constant size turns each copy into one or two moves.
+#[inline(always)]
+fn copy_each<const SIZE: usize>(
+    target: &mut [u8],
+    target_stride: usize,
+    source: &[u8],
+    stride: usize,
+    count: usize,
+) {
+    for at in 0..count {
+        target[at * target_stride..][..SIZE].copy_from_slice(&source[at * stride..][..SIZE]);
+    }
 }
 
 /// The attributes that are enabled. An enabled one with no storage is an error on some drivers, even if unused.
@@ -137,15 +157,43 @@ impl Geometry {
         self.fields.clear();
         self.stride = 0;
         for location in (0..u32::BITS).filter(|location| self.locations & 1 << location != 0) {
-            let format = AttributePointer::unpack(state[array.pointer(location)].value).format;
-            self.fields.push(Field { location, format, offset: self.stride });
-            self.stride += format.size().next_multiple_of(4);
+            let source = AttributePointer::unpack(state[array.pointer(location)].value);
+            let (format, size) = (source.format, source.format.size());
+            self.fields.push(Field { location, format, offset: self.stride, source, size });
+            self.stride += size.next_multiple_of(4);
         }
         self.stride += size_of::<[u16; 2]>();
         self.mode = draw.list_mode();
-        self.vertices.clear();
+        self.vertices.resize(self.vertices.len().max(MAX_BATCH_VERTICES * self.stride), 0);
         self.indices.clear();
         (self.draws, self.vertex_count, self.from_client_memory) = (0, 0, false);
+        self.find_sources(state, read)
+    }
+
+    pub fn vertices(&self) -> &[u8] {
+        &self.vertices[..self.vertex_count * self.stride]
+    }
+
+    /// Finds where each field is read from now. It must be called whenever the arrays have changed.
+    pub fn find_sources(&mut self, state: &State, read: u32) -> Result<(), BreakReason> {
+        let array =
+            state.vertex_array().filter(|&array| state.is_editable(array)).ok_or(BreakReason::Vertices)?;
+        if enabled_locations(state, array).ok_or(BreakReason::Vertices)? & read != self.locations {
+            return Err(BreakReason::Layout);
+        }
+        for field in &mut self.fields {
+            let pointer = AttributePointer::unpack(state[array.pointer(field.location)].value);
+            if pointer.format != field.format {
+                return Err(BreakReason::Layout);
+            }
+            let stride = if pointer.stride == 0 { field.size as u32 } else { pointer.stride };
+            // Drivers differ on what a misaligned array means.
+            let aligned = (pointer.offset | stride as usize) & (field.format.scalar_size() - 1) == 0;
+            if !aligned || state[array.divisor(field.location)].known() != Some(Value::one(0)) {
+                return Err(BreakReason::Vertices);
+            }
+            field.source = AttributePointer { stride, ..pointer };
+        }
         Ok(())
     }
 
@@ -153,26 +201,16 @@ impl Geometry {
     ///
     /// # Safety
     /// `draw` must be a call that the program is making now, so that its client memory can be read.
-    #[inline]
-    pub unsafe fn add(
-        &mut self,
-        state: &State,
-        draw: Draw,
-        read: u32,
-        choice: usize,
-    ) -> Result<(), BreakReason> {
-        let array =
-            state.vertex_array().filter(|&array| state.is_editable(array)).ok_or(BreakReason::Vertices)?;
-        let enabled = enabled_locations(state, array).ok_or(BreakReason::Vertices)?;
-        if enabled & read != self.locations || draw.list_mode() != self.mode {
+    #[inline(always)]
+    pub unsafe fn add(&mut self, state: &State, draw: Draw, choice: usize) -> Result<(), BreakReason> {
+        if draw.list_mode() != self.mode {
             return Err(BreakReason::Layout);
         }
         let (first, count) = match draw.order {
             Order::From(first) => (first, draw.count),
             // SAFETY: passed on to the caller.
             Order::Indexed { size, at, promised } => unsafe {
-                self.read_indices(state, array, draw.count, size, at, promised)
-                    .ok_or(BreakReason::Vertices)?
+                self.read_indices(state, draw.count, size, at, promised).ok_or(BreakReason::Vertices)?
             },
         };
         if count > 2 * MAX_DRAW_VERTICES {
@@ -183,15 +221,11 @@ impl Geometry {
         {
             return Err(BreakReason::Full);
         }
-        let start = self.vertices.len();
-        self.vertices.resize(start + count * self.stride, 0);
+        let start = self.vertex_count * self.stride;
         // SAFETY: passed on to the caller.
-        unsafe { self.copy_vertices(state, array, start, first, count) }
-            .inspect_err(|_| self.vertices.truncate(start))?;
+        unsafe { self.copy_vertices(state, start, first, count) }.ok_or(BreakReason::Vertices)?;
         let number: [u8; 4] = bytemuck::cast([self.draws as u16, choice as u16]);
-        for vertex in 1..=count {
-            self.vertices[start + vertex * self.stride - 4..][..4].copy_from_slice(&number);
-        }
+        copy_each::<4>(&mut self.vertices[start + self.stride - 4..], self.stride, &number, 0, count);
         let base = self.vertex_count;
         match draw.order {
             Order::From(_) => draw.list(|at| (base + at) as u16, &mut self.indices),
@@ -209,12 +243,12 @@ impl Geometry {
     unsafe fn read_indices(
         &mut self,
         state: &State,
-        array: VertexArray,
         count: usize,
         size: usize,
         at: usize,
         promised: (u32, u32),
     ) -> Option<(usize, usize)> {
+        let array = state.vertex_array()?;
         let buffer = state[array.elements()].known()?.first();
         let client_allowed = array == VertexArray::DEFAULT;
         (at.is_multiple_of(size) && (buffer != 0 || client_allowed)).then_some(())?;
@@ -235,51 +269,34 @@ impl Geometry {
             .then(|| (low as usize, (high - low) as usize + 1))
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn copy_vertices(
         &mut self,
         state: &State,
-        array: VertexArray,
         start: usize,
         first: usize,
         count: usize,
-    ) -> Result<(), BreakReason> {
+    ) -> Option<()> {
         for at in 0..self.fields.len() {
-            let Field { location, format, offset } = self.fields[at];
-            let pointer = AttributePointer::unpack(state[array.pointer(location)].value);
-            if pointer.format != format {
-                return Err(BreakReason::Layout);
-            }
-            let size = format.size();
-            let stride = if pointer.stride == 0 { size } else { pointer.stride as usize };
-            // Drivers differ on what a misaligned array means.
-            let aligned = (pointer.offset | stride) & (format.scalar_size() - 1) == 0;
-            if !aligned || state[array.divisor(location)].known() != Some(Value::one(0)) {
-                return Err(BreakReason::Vertices);
-            }
-            let skipped = first.checked_mul(stride).ok_or(BreakReason::Vertices)?;
+            let Field { offset, source: pointer, size, .. } = self.fields[at];
+            let stride = pointer.stride as usize;
+            let skipped = first.checked_mul(stride)?;
             // SAFETY: the driver would read the first and last of these vertices, from one allocation.
             let source = unsafe {
                 self.source(state, pointer.buffer, pointer.offset, skipped, (count - 1) * stride + size)
-            };
-            let (source, target) =
-                (source.ok_or(BreakReason::Vertices)?, &mut self.vertices[start + offset..]);
-            let mut copy = |size| {
-                for vertex in 0..count {
-                    target[vertex * self.stride..][..size]
-                        .copy_from_slice(&source[vertex * stride..][..size]);
-                }
-            };
-            // A constant size turns each copy into one or two moves.
+            }?;
+            let target = &mut self.vertices[start + offset..];
             match size {
-                4 => copy(4),
-                8 => copy(8),
-                12 => copy(12),
-                16 => copy(16),
-                _ => copy(size),
+                4 => copy_each::<4>(target, self.stride, source, stride, count),
+                8 => copy_each::<8>(target, self.stride, source, stride, count),
+                12 => copy_each::<12>(target, self.stride, source, stride, count),
+                16 => copy_each::<16>(target, self.stride, source, stride, count),
+                _ => (0..size).for_each(|byte| {
+                    copy_each::<1>(&mut target[byte..], self.stride, &source[byte..], stride, count)
+                }),
             }
         }
-        Ok(())
+        Some(())
     }
 
     /// `length` bytes from `skipped` past `at`, which is an offset in a buffer or else an address.

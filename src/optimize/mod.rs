@@ -8,6 +8,7 @@
 mod auto;
 mod batch;
 mod batcher;
+mod constants;
 mod deferred;
 mod geometry;
 mod glsl;

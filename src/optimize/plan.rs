@@ -11,7 +11,7 @@ const MAX_BUILDS: u32 = 24;
 /// Drivers copy all of a program's uniforms for each draw, and may sample every texture for each pixel. So once
 /// this many batches have had too roomy a variant, one of their own size is built.
 const PATIENCE: u32 = 16;
-const DRAW_TIERS: [usize; 3] = [16, 64, 256];
+const DRAW_TIERS: [usize; 4] = [16, 64, 128, 256];
 /// The draw's number may pass through a 10-bit mantissa.
 const MAX_DRAWS_ES2: usize = 128;
 const MIN_DRAWS: usize = 4;
@@ -50,7 +50,8 @@ pub struct Plan {
     pub attributes: Vec<Attribute>,
     /// A bit for each attribute location that it reads.
     pub locations: u32,
-    /// Where a variant can take each vertex's draw.
+    /// Where a variant can take each vertex's draw. Older versions of GL let a draw disturb the constant value of an
+    /// attribute that has an array, so it is the highest, which other programs are least likely to read.
     pub free_location: Option<u32>,
     /// The elements that are samplers, with their types.
     pub samplers: Vec<(usize, u32)>,
@@ -114,7 +115,7 @@ impl Plan {
                 .map(|sampler| sampler.0)
                 .collect(),
             free_location: (0..device.vertex_attributes.min(TRACKED_ATTRIBUTES))
-                .find(|at| locations & 1 << at == 0),
+                .rfind(|at| locations & 1 << at == 0),
             samplers,
             shaders,
             attributes,
@@ -141,10 +142,16 @@ impl Plan {
     }
 
     /// Keeps the moved uniforms' present values, for the draw that is being added.
-    #[inline]
+    #[inline(always)]
     pub fn add_draw(&mut self, program: &Program) {
         for moved in &mut self.moved {
-            moved.values.extend_from_slice(&program.words[program.elements[moved.element].words()]);
+            let value = &program.words[program.elements[moved.element].offset as usize..];
+            // A constant size spares a call to `memcpy`.
+            match moved.shape.words() {
+                4 => moved.values.extend_from_slice(&value[..4]),
+                16 => moved.values.extend_from_slice(&value[..16]),
+                words => moved.values.extend_from_slice(&value[..words]),
+            }
         }
     }
 
@@ -198,7 +205,7 @@ impl Plan {
     /// What fits each stage's uniform storage, assuming the worst packing, and the fragment stage's units.
     fn most_room(&self, device: &Device, program: &Program) -> Option<Room> {
         let vectors = |at: usize| program.elements[at].shape.map_or(0, |shape| usize::from(shape.columns));
-        let mut draws = if device.is(Since::both(20, 30)) { DRAW_TIERS[2] } else { MAX_DRAWS_ES2 };
+        let mut draws = if device.is(Since::both(20, 30)) { DRAW_TIERS[3] } else { MAX_DRAWS_ES2 };
         for (shader, limit) in
             self.shaders.iter().zip([device.vertex_uniform_vectors, device.fragment_uniform_vectors])
         {

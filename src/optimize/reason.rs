@@ -42,4 +42,5 @@ reasons! {
     Vertices: "the vertices or indices cannot be read by the proxy",
     Target: "the framebuffer is incomplete, or is also being sampled",
     Mode: "a mapping, query or drawing mode is active in which merging would show",
+    Fruitless: "so many draws in a row could not be merged that the proxy stopped trying for a while",
 }

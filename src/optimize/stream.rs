@@ -53,7 +53,7 @@ impl Stream {
         link.send(array.elements(), Value::one(indices));
         link.send(Slot::ARRAY_BUFFER, Value::one(vertices));
         for (target, bytes) in [
-            (ARRAY_BUFFER, &*geometry.vertices),
+            (ARRAY_BUFFER, geometry.vertices()),
             (ELEMENT_ARRAY_BUFFER, bytemuck::cast_slice(&geometry.indices)),
         ] {
             // SAFETY: the context is current. New storage each time spares waiting for the last batch.

@@ -163,6 +163,7 @@ impl Pipeline {
     fn use_optimizations(&mut self, optimize: Optimize) {
         self.optimize = optimize;
         self.batcher.switches_textures = optimize.textures;
+        self.batcher.constants.keep_only(0);
         self.state.buffers.keep_copies = optimize.batch || !Buffers::can_read_back(&self.state.device);
     }
 

@@ -27,6 +27,7 @@ impl Pipeline {
                 return result;
             }
             self.send_held();
+            self.batcher.constants.follow(&self.state.device, command, args);
             self.make_way(command, effect, args);
             self.state.learn_selectors(&mut self.driver, effect, args);
             match self.quick_in_full(command, effect, args) {
@@ -133,15 +134,25 @@ impl Pipeline {
                     self.count(command, args);
                     self.follow_buffer(op, Some(name), args, true);
                 }
+                Effect::CurrentAttribute
+                    if self.batcher.is_holding()
+                        && self.batcher.constants.is_repeat(&self.state.device, command, args) =>
+                {
+                    self.tally.asked.add(command);
+                    self.tally.withheld.add(command);
+                    return Some(0);
+                }
                 Effect::Lookup if self.optimize.cache => return self.look_up(command, entry, args),
                 // The first call of each command comes this way, as does one that finds the bell ringing.
-                Effect::Set(_) | Effect::Uniform(_) | Effect::TexParameter | Effect::Lookup => {
-                    match self.quick_in_full(command, effect, args) {
-                        Route::Withheld => return Some(0),
-                        Route::Forward(_) => {}
-                        Route::Slow => return None,
-                    }
-                }
+                Effect::Set(_)
+                | Effect::Uniform(_)
+                | Effect::TexParameter
+                | Effect::Lookup
+                | Effect::GetState => match self.quick_in_full(command, effect, args) {
+                    Route::Withheld => return Some(0),
+                    Route::Forward(_) => {}
+                    Route::Slow => return None,
+                },
                 _ => return None,
             }
             Some(self.forward(command, entry, args))
@@ -329,5 +340,6 @@ impl Pipeline {
     pub(super) fn forget_values(&mut self) {
         self.state.forget_values();
         self.batcher.targets.forget();
+        self.batcher.constants.keep_only(0);
     }
 }

@@ -17,7 +17,7 @@ mod timer;
 use std::sync::{Arc, Mutex, Weak};
 
 pub use history::{FrameSink, History};
-pub use quick::{Effort, Route};
+pub use quick::{Effort, Lane, Route};
 #[cfg(feature = "cli")]
 pub use record::{ARRAY_COUNT, Extent, array_set_by};
 #[cfg(feature = "trace")]

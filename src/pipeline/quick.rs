@@ -5,7 +5,7 @@
 
 use super::Pipeline;
 use crate::gl::enums::GPU_DISJOINT_EXT;
-use crate::gl::{Args, Command, Effect, Entry, Setter, UniformSetter};
+use crate::gl::{Args, Command, DrawForm, Effect, Entry, Setter, UniformSetter};
 use crate::optimize::Deferred;
 use crate::state::{Knowledge, Slot, Value};
 
@@ -17,6 +17,15 @@ pub enum Effort {
     /// Any call that sets a single value.
     SingleValues,
     Everything,
+}
+
+/// Which of the quick route's entrances is open.
+#[derive(Clone, Copy)]
+pub enum Lane {
+    Observing,
+    Optimizing,
+    #[cfg_attr(not(feature = "trace"), allow(dead_code))]
+    Recording,
 }
 
 pub enum Route {
@@ -39,13 +48,21 @@ impl Route {
 type Verdict = Option<bool>;
 
 impl Pipeline {
+    /// `None` while every call must take the general route.
+    pub fn lane(&self) -> Option<Lane> {
+        match self.optimize {
+            _ if self.is_suspended() => None,
+            #[cfg(feature = "trace")]
+            _ if self.is_recording() => Some(Lane::Recording),
+            optimize if optimize.cache || optimize.batch => Some(Lane::Optimizing),
+            _ => Some(Lane::Observing),
+        }
+    }
+
     /// # Safety
     /// `args` must be those of a call to `command`, whose effect is `effect`.
     #[inline(always)]
     pub unsafe fn quick(&mut self, command: Command, effect: Effect, args: Args, effort: Effort) -> Route {
-        if effort == Effort::Observing && self.optimize.cache | self.optimize.batch {
-            return Route::declined();
-        }
         let Some(entry) = self.quick_entries[command.index()] else { return Route::declined() };
         let holding = self.is_holding(effort);
         let verdict = match effect {
@@ -55,13 +72,15 @@ impl Pipeline {
             Effect::TexParameter if self.state.repeats_texture_parameter(args) => {
                 Some(self.repeat(true, effort))
             }
-            Effect::Draw(form) if !self.optimize.batch => {
+            Effect::Draw(form) if effort == Effort::Observing || !self.optimize.batch => {
                 // SAFETY: passed on to the caller.
                 unsafe { self.tally.work.add_draw(form, args, &self.state.modes) };
                 Some(true)
             }
+            // SAFETY: passed on to the caller.
+            Effect::Draw(form) if holding => unsafe { self.join_batch(form, args) },
             // Its answer may be known, and only the general route can give one.
-            Effect::Lookup if self.optimize.cache => None,
+            Effect::Lookup if effort > Effort::Observing && self.optimize.cache => None,
             Effect::Lookup
                 if effort > Effort::Observing && self.state.programs.find(args.uint(0)).is_some() =>
             {
@@ -74,6 +93,11 @@ impl Pipeline {
             {
                 None
             }
+            Effect::GetState if holding && self.deferred.leaves_answer(&self.state, args.uint(0)) => {
+                Some(true)
+            }
+            // The batcher follows these.
+            Effect::CurrentAttribute if self.optimize.batch => None,
             Effect::Read | Effect::Neutral | Effect::Vertex | Effect::CurrentAttribute if !holding => {
                 Some(true)
             }
@@ -97,6 +121,16 @@ impl Pipeline {
     pub unsafe fn quick_in_full(&mut self, command: Command, effect: Effect, args: Args) -> Route {
         // SAFETY: passed on to the caller.
         unsafe { self.quick(command, effect, args, Effort::Everything) }
+    }
+
+    #[inline(always)]
+    unsafe fn join_batch(&mut self, form: DrawForm, args: Args) -> Verdict {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            self.batcher.join(&self.state, &mut self.deferred, form, args).ok()?;
+            self.tally.work.add_draw(form, args, &self.state.modes);
+        }
+        Some(false)
     }
 
     #[inline(always)]

@@ -335,7 +335,9 @@ impl State {
         // A mask, because a `match` would be a second indirect jump in every call.
         let bit = |scalar: u32, valid: bool| u32::from(valid) << (scalar - BYTE);
         let wide = self.device.is(Since::both(20, 30));
-        let integers = (BYTE..=UNSIGNED_INT).fold(0, |mask, scalar| mask | bit(scalar, scalar < INT || wide));
+        let narrow =
+            bit(BYTE, true) | bit(UNSIGNED_BYTE, true) | bit(SHORT, true) | bit(UNSIGNED_SHORT, true);
+        let integers = narrow | bit(INT, wide) | bit(UNSIGNED_INT, wide);
         let others = bit(FLOAT, true)
             | bit(HALF_FLOAT, self.device.is(Since::both(30, 30)))
             | bit(FIXED, self.device.is(Since::both(41, 20)));

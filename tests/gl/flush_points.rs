@@ -182,3 +182,32 @@ fn a_debug_callback_hears_each_of_the_programs_errors_and_may_call_gl() {
     });
     assert_eq!((outcome.draws(), outcome.calls("glGetIntegerv").0), ((4, 1), 2));
 }
+
+#[test]
+fn a_query_ends_a_batch_only_if_its_answer_is_deferred() {
+    let outcome = same_in_every_mode(Gles, |gl| {
+        let squares = Squares::new(gl).warmed_up();
+        for number in 0..4 {
+            gl.expect(gl.integer(CURRENT_PROGRAM), squares.program);
+            squares.draw([number]);
+        }
+        gl.UseProgram(0);
+        gl.expect(gl.integer(CURRENT_PROGRAM), 0);
+        gl.UseProgram(squares.program);
+        squares.draw(4..6);
+    });
+    assert_eq!(outcome.draws(), (6, 2));
+}
+
+#[test]
+fn the_programs_timestamps_come_after_held_draws() {
+    let outcome = same_in_every_mode(glowscope::GlApi::Core, |gl| {
+        let squares = Squares::new(gl).warmed_up();
+        squares.draw(0..2);
+        gl.QueryCounter(generate(gl.GenQueries), TIMESTAMP);
+        squares.draw(2..4);
+        gl.integers(TIMESTAMP);
+        squares.draw(4..6);
+    });
+    assert_eq!(outcome.draws(), (6, 3));
+}

@@ -309,3 +309,61 @@ fn a_large_draw_is_forwarded_without_a_copy() {
     outcome.assert_unmerged_for(BreakReason::Large);
     assert_eq!(outcome.frame.sent.upload_bytes, outcome.frame.asked.upload_bytes);
 }
+
+#[test]
+fn a_constant_attribute_splits_a_batch_only_when_it_changes() {
+    let vertex = VERTEX
+        .replace("varying", "attribute vec4 color; varying")
+        .replace("= position;", "= position * color.xy;");
+    let outcome = same_in_every_mode(Gles, |gl| {
+        let squares = Squares::with_shaders(gl, [&vertex, FRAGMENT]).warmed_up();
+        for number in 0..8 {
+            gl.VertexAttrib4f(1, if number < 4 { 1.0 } else { 0.5 }, 1.0, 1.0, 1.0);
+            squares.draw([number]);
+        }
+    });
+    assert_eq!((outcome.draws(), outcome.calls("glVertexAttrib4f")), ((8, 2), (8, 2)));
+}
+
+#[test]
+fn client_draws_that_never_merge_are_mostly_left_alone() {
+    let outcome = same_in_every_mode(Gles, |gl| {
+        let squares = Squares::new(gl).warmed_up();
+        gl.BindBuffer(ARRAY_BUFFER, 0);
+        gl.VertexAttribPointer(0, 2, FLOAT, 0, 0, bytes_of(&SQUARE));
+        for number in 0..500 {
+            gl.BlendFunc(SRC_ALPHA, if number % 2 == 0 { ONE } else { ONE_MINUS_SRC_ALPHA });
+            squares.draw([number]);
+        }
+    });
+    assert!(outcome.detail.breaks[&BreakReason::Fruitless] > 400 && outcome.calls("glBufferData").1 < 150);
+}
+
+#[test]
+fn shaders_that_write_memory_are_not_merged() {
+    let sources = [
+        "#version 430\nin vec2 position; uniform vec2 place; void main() { gl_Position = vec4(position * 0.4 + place, 0, 1); }",
+        "#version 430\nlayout(binding = 0) buffer Counts { uint seen; }; uniform vec4 tint; out vec4 shade;
+        void main() { atomicAdd(seen, 1u); shade = tint; }",
+    ];
+    let outcome = same_in_every_mode(Core, |gl| {
+        gl.BindBufferBase(SHADER_STORAGE_BUFFER, 0, gl.buffer(SHADER_STORAGE_BUFFER, &[0_u32]));
+        Squares::with_shaders(gl, sources).warmed_up().draw(0..4);
+    });
+    outcome.assert_unmerged_for(BreakReason::Shader);
+}
+
+#[test]
+fn an_unmerged_pass_finds_the_depths_of_a_merged_one_equal() {
+    let vertex = VERTEX.replace("0.0, 1.0);", "position.x * place.y * 0.37, 1.0 + place.x * 0.13);");
+    let outcome = same_in_every_mode(Gles, |gl| {
+        let squares = Squares::with_shaders(gl, [&vertex, FRAGMENT]).warmed_up();
+        gl.Enable(DEPTH_TEST);
+        squares.draw(0..8);
+        gl.Clear(COLOR_BUFFER_BIT);
+        gl.DepthFunc(EQUAL);
+        (0..8).for_each(|number| (squares.draw([number]), gl.Flush()).0);
+        gl.expect(gl.pixels(SIZE).iter().any(|&value| value != 0), true);
+    });
+    assert_eq!(outcome.draws(), (16, 9));
+}

@@ -205,6 +205,12 @@ impl<'a> Fuzzer<'a> {
         self.gl.BindTexture(TEXTURE_2D, self.textures[self.random.usize(..choices)]);
     }
 
+    /// A draw may leave the value undefined while the array is enabled, so it is set anew.
+    fn use_constant_color(&mut self) {
+        self.gl.VertexAttrib4f(1, self.pick(&[1.0, 1.0, 1.0, 0.5]), 1.0, 0.5, 1.0);
+        self.gl.DisableVertexAttribArray(self.pick(&[1, 1, 1, 1, 2, 9999]));
+    }
+
     fn set_state(&mut self) {
         let gl = self.gl;
         let capability = self.pick(&[BLEND, BLEND, DEPTH_TEST, SCISSOR_TEST, CULL_FACE, DITHER, 0xDEAD]);
@@ -218,7 +224,7 @@ impl<'a> Fuzzer<'a> {
             7 => gl.ColorMask(1, self.pick(&[0, 1, 1, 7]), 1, 1),
             8 => gl.DepthFunc(self.pick(&[LESS, LEQUAL, ALWAYS, 0])),
             9 => gl.ActiveTexture(self.pick(&[TEXTURE0, TEXTURE0, TEXTURE0, TEXTURE1, TEXTURE2, 3])),
-            10 => gl.DisableVertexAttribArray(self.pick(&[1, 2, 9999])),
+            10 => self.use_constant_color(),
             11 => gl.VertexAttrib4f(1, self.level(), 1.0, 0.5, 1.0),
             12 => gl.TexParameteri(TEXTURE_2D, TEXTURE_MAG_FILTER, self.pick(&[LINEAR, NEAREST, 0])),
             _ => gl.StencilFunc(self.pick(&[ALWAYS, 0]), 0, 1),
@@ -267,9 +273,16 @@ impl<'a> Fuzzer<'a> {
             (has(1) || has(2)).then(|| self.bind_texture());
             has(3).then(|| self.rewrite_vertices(self.gl));
             has(4).then(|| self.step_vertex_array());
+            (has(1) && has(5)).then(|| self.use_constant_color());
             let mode = self.pick(modes);
             self.draw(mode);
-            has(5).then(|| self.gl.observe(self.gl.GetError()));
+            has(5).then(|| {
+                self.gl.observe((
+                    self.gl.GetError(),
+                    self.gl.integers(VIEWPORT),
+                    self.gl.integer(ACTIVE_TEXTURE),
+                ))
+            });
             if has(6) {
                 self.gl.UseProgram(self.programs[self.random.usize(..3)]);
                 self.gl.BindBuffer(ARRAY_BUFFER, 0);

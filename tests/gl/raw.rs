@@ -125,6 +125,12 @@ functions! {
     ProvokingVertex(a: u32);
     PushAttrib(a: u32);
     ReadPixels(a: i32, b: i32, c: i32, d: i32, e: u32, f: u32, g: Pointer);
+    QueryCounter(a: u32, b: u32);
+    GetProgramBinary(a: u32, b: i32, c: *mut i32, d: *mut u32, e: *mut u8);
+    ProgramBinary(a: u32, b: u32, c: Pointer, d: i32);
+    PopDebugGroup();
+    ObjectLabel(a: u32, b: u32, c: i32, d: Pointer);
+    Flush();
     SamplerParameteri(a: u32, b: u32, c: u32);
     Scissor(a: i32, b: i32, c: i32, d: i32);
     ShaderSource(a: u32, b: i32, c: *const Pointer, d: *const i32);

@@ -90,9 +90,18 @@ impl Session {
 
     /// Through the proxy, with a trace being recorded from the start.
     pub fn recorded(api: GlApi, path: &Path, frames: Range<u64>) -> Self {
+        Self::recorded_with_stand_ins(api, path, frames, &[])
+    }
+
+    pub fn recorded_with_stand_ins(
+        api: GlApi,
+        path: &Path,
+        frames: Range<u64>,
+        stand_ins: &[(&CStr, Pointer)],
+    ) -> Self {
         let profiler = Profiler::new();
         profiler.record(path, RecordOptions { frames, ..Default::default() }).unwrap();
-        Self::on(api, headless(api, SIZE), Some(profiler), &[])
+        Self::on(api, headless(api, SIZE), Some(profiler), stand_ins)
     }
 
     /// With some of the driver's functions replaced, to play a driver that behaves in another way.

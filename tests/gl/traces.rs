@@ -9,7 +9,7 @@ use glowscope::trace::{Argument, Event, Reader};
 
 use crate::cli::{assert_refused, glowscope, read_png, succeed};
 use crate::csv_export::read_rows;
-use crate::raw::{bytes_of, generate, offset};
+use crate::raw::{Gl, Pointer, bytes_of, generate, offset};
 use crate::session::*;
 
 /// The columns that a replay, or a trace's stats, must have as the live run did.
@@ -32,8 +32,18 @@ fn asked_columns(path: &Path) -> Vec<Vec<String>> {
 
 /// Records a script, and checks that a replay, plain or optimised, ends on its picture and has its counts.
 fn assert_replays(api: GlApi, frames: Range<u64>, script: impl Fn(&Session)) -> tempfile::TempDir {
+    assert_replays_from(api, frames, &[], script)
+}
+
+/// `stand_ins` make the recording's driver differ from the replay's.
+fn assert_replays_from(
+    api: GlApi,
+    frames: Range<u64>,
+    stand_ins: &[(&std::ffi::CStr, Pointer)],
+    script: impl Fn(&Session),
+) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
-    let gl = Session::recorded(api, &folder.path().join("a.gltrace"), frames);
+    let gl = Session::recorded_with_stand_ins(api, &folder.path().join("a.gltrace"), frames, stand_ins);
     gl.Clear(COLOR_BUFFER_BIT | DEPTH_BUFFER_BIT | STENCIL_BUFFER_BIT);
     script(&gl);
     let (observed, ..) = gl.finish();
@@ -201,7 +211,7 @@ fn writes_to_mappings_replay_whether_unmapped_flushed_or_persistent() {
 #[test]
 fn names_that_differ_in_the_replay_or_were_never_generated_are_mapped() {
     assert_replays(Gles, 0..u64::MAX, |gl| {
-        let unwrapped = crate::raw::Gl::load(gl.context.loader());
+        let unwrapped = Gl::load(gl.context.loader());
         for _ in 0..5 {
             generate(unwrapped.GenTextures);
             generate(unwrapped.GenBuffers);
@@ -311,4 +321,79 @@ fn a_trace_without_payloads_is_counted_and_dumped_but_not_replayed() {
             .contains("pixels = <131072 bytes, not recorded>")
     );
     assert_refused(glowscope(folder.path(), "replay a.gltrace --headless", &[]), "recorded without payloads");
+}
+
+#[test]
+fn uniform_locations_that_differ_in_the_replay_are_mapped() {
+    static REAL: std::sync::OnceLock<Gl> = std::sync::OnceLock::new();
+    extern "system" fn locate(program: u32, name: Pointer) -> i32 {
+        Some(REAL.get().unwrap().GetUniformLocation(program, name))
+            .filter(|&at| at >= 0)
+            .map_or(-1, |at| at + 7)
+    }
+    extern "system" fn set2(at: i32, x: f32, y: f32) {
+        REAL.get().unwrap().Uniform2f(at - 7, x, y)
+    }
+    extern "system" fn set4(at: i32, x: f32, y: f32, z: f32, w: f32) {
+        REAL.get().unwrap().Uniform4f(at - 7, x, y, z, w)
+    }
+    let context = headless(Gles, SIZE);
+    REAL.get_or_init(|| Gl::load(context.loader()));
+    let stand_ins = [
+        (c"glGetUniformLocation", locate as Pointer),
+        (c"glUniform2f", set2 as Pointer),
+        (c"glUniform4f", set4 as Pointer),
+    ];
+    assert_replays_from(Gles, 0..u64::MAX, &stand_ins, |gl| Squares::new(gl).draw(0..4));
+}
+
+#[test]
+fn an_unsynchronized_write_after_a_polled_fence_replays() {
+    assert_replays(Gles, 0..u64::MAX, |gl| {
+        let squares = Squares::new(gl);
+        squares.draw(0..2);
+        let fence = gl.FenceSync(SYNC_GPU_COMMANDS_COMPLETE, 0);
+        while gl.ClientWaitSync(fence, SYNC_FLUSH_COMMANDS_BIT, 0) == TIMEOUT_EXPIRED {}
+        let mapping = gl.MapBufferRange(ARRAY_BUFFER, 0, 8, MAP_WRITE_BIT | MAP_UNSYNCHRONIZED_BIT);
+        unsafe { mapping.cast_mut().cast::<[f32; 2]>().write([-0.7, -0.7]) };
+        gl.UnmapBuffer(ARRAY_BUFFER);
+        squares.draw(2..4);
+    });
+}
+
+#[test]
+fn a_trace_says_that_it_lacks_the_source_of_a_program_binary() {
+    let folder = tempfile::tempdir().unwrap();
+    let gl = Session::recorded(Gles, &folder.path().join("a.gltrace"), 0..u64::MAX);
+    let (mut binary, mut length, mut format) = (vec![0; 1 << 20], 0, 0);
+    gl.GetProgramBinary(
+        gl.link([VERTEX, FRAGMENT]).0,
+        1 << 20,
+        &mut length,
+        &mut format,
+        binary.as_mut_ptr(),
+    );
+    gl.ProgramBinary(gl.CreateProgram(), format, bytes_of(&binary), length);
+    gl.finish();
+    assert!(
+        crate::run::said(&glowscope(folder.path(), "stats a.gltrace", &[])).contains("loaded as binaries")
+    );
+}
+
+/// Mesa can be given other text for a shader, which here plays a driver that compiles a variant wrongly.
+#[test]
+fn verify_names_the_first_draw_that_differs() {
+    let recorded = assert_replays(Gles, 0..u64::MAX, |gl| Squares::new(gl).draw(0..6));
+    let (folder, uncached) = (recorded.path(), ("MESA_SHADER_CACHE_DISABLE", "true"));
+    succeed(folder, "verify a.gltrace", &[uncached, ("MESA_SHADER_DUMP_PATH", ".")]);
+    for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        if let Some(text) = std::fs::read_to_string(&path).ok().filter(|text| text.contains("glowscope_main"))
+        {
+            std::fs::write(path, text.replace("* tint", "* tint * 0.5")).unwrap();
+        }
+    }
+    let output = glowscope(folder, "verify a.gltrace", &[uncached, ("MESA_SHADER_READ_PATH", ".")]);
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.code() == Some(1) && printed.contains("is draw 2 of the frame"), "{printed}");
+    assert!(read_png(&folder.join("a.difference.png")).chunks(3).any(|pixel| pixel == [255, 0, 255]));
 }

@@ -96,6 +96,12 @@ pub fn driver(commands: &[Command]) -> String {
             command.list(|at, _| format!("_args.get({at})"))
         )
     });
+    let ignorers = join(&signatures, "\n", |(_, (index, command))| {
+        let parameters = command.list(|_, ty| format!("_:{ty}"));
+        format!("extern \"system\" fn ignore{index}({parameters})->{}{{Word::from_word(0)}}", command.result)
+    });
+    let ignorer_by_command =
+        join(commands, ",", |command| format!("ignore{} as Pointer", signatures[&command.function_type()].0));
     let by_command =
         join(commands, ",", |command| format!("invoke{}", signatures[&command.function_type()].0));
     let own = join(commands.iter().filter(|command| command.own), ",", |command| {
@@ -116,7 +122,8 @@ pub fn driver(commands: &[Command]) -> String {
         },
     );
     format!(
-        "{invokers}\npub static INVOKERS:[unsafe fn(Entry,Args)->u64;COMMAND_COUNT]=[{by_command}];\n\
+        "{ignorers}\npub const IGNORERS:&[Pointer]=&[{ignorer_by_command}];\n\
+         {invokers}\npub static INVOKERS:[unsafe fn(Entry,Args)->u64;COMMAND_COUNT]=[{by_command}];\n\
          pub static OWN_COMMANDS:&[Command]=&[{own}];\nimpl Driver{{{methods}}}"
     )
 }

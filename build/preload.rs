@@ -41,6 +41,7 @@ pub fn build(out: &Path) -> PathBuf {
         cargo.env_remove(name);
     }
     let status = cargo
+        .env("CARGO_PROFILE_RELEASE_DEBUG", "false")
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .env_remove("CARGO_BUILD_BUILD_DIR")
         .status()

@@ -13,6 +13,8 @@
 //! | `headless` | `Headless`, a context that needs no display |
 //! | `cli` (default) | All of these, and the `glowscope` command |
 
+mod analysis;
+mod budget;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
@@ -46,10 +48,12 @@ struct Readme;
 use std::io::Write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use analysis::{CallSite, Culprit, Finding, FindingKind, Report, ScopeCounts, ScopeStats, SourceLine};
+pub use budget::{Budget, BudgetError};
 pub use export::{CsvError, CsvFile};
 #[cfg(feature = "headless")]
 pub use headless::{Headless, HeadlessError};
-pub use intercept::Profiler;
+pub use intercept::{Profiler, Scope};
 pub use optimize::{BreakReason, Choice, Optimize, ParseOptimizeError, Trial};
 #[cfg(feature = "panel")]
 pub use overlay::Panel;

@@ -31,24 +31,31 @@ fn calls(bench: &mut Bench) {
         ("counting, run", "glowscope run --", "", 30.0),
         ("recording, embedded", "", "record", 12.0),
         ("recording, run", "glowscope run --record a.gltrace --", "", 12.0),
+        ("call sites, run", "glowscope run --call-sites --record a.gltrace --", "", 0.0),
     ];
     let lines =
         contenders.map(|(_, launcher, embedded, _)| format!("{launcher} PROGRAM draw 500 {embedded}"));
     let times = medians(11, lines, |line| bench.figure(line) / CALLS_PER_FRAME as f64);
     let added = times.map(|time| time - times[0]);
     println!("a call takes {:.1} ns, and apitrace adds {:.1}", times[0], added[1]);
-    for ((name, _, _, target), own) in contenders.into_iter().zip(added).skip(2) {
+    for ((name, _, _, target), own) in contenders.into_iter().zip(added).take(6).skip(2) {
         bench.judge(name, format!("adds {own:.1} ns"), added[1] / own.max(0.1), target);
     }
+    bench.judge(
+        contenders[6].0,
+        format!("adds {:.1} ns, beside recording's", added[6]),
+        added[5] / added[6],
+        0.5,
+    );
 }
 
 /// The commands that read a trace, by the clock on the wall.
 fn tools(bench: &mut Bench) {
     // The program draws 60 more, to warm up.
     let recorders = [
-        (APITRACE, 240),
-        ("glowscope run --record a.gltrace --", 240),
-        ("glowscope run --record long.gltrace --", 2940),
+        (APITRACE, 440),
+        ("glowscope run --record a.gltrace --", 440),
+        ("glowscope run --record long.gltrace --", 4940),
     ];
     recorders
         .iter()
@@ -65,6 +72,7 @@ fn tools(bench: &mut Bench) {
         ("replay --headless", "eglretrace --benchmark --headless", 3.0),
         ("dump", "apitrace dump", 5.0),
         ("stats", "apitrace info", 5.0),
+        ("report", "apitrace info", 1.0),
     ] {
         let lines = [
             format!("{peer} a.trace"),

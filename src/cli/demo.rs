@@ -102,6 +102,7 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     )?;
     arguments.frames = arguments.frames.or(arguments.stage.headless.then_some(HEADLESS_FRAMES));
     let (stage, profiler) = (arguments.stage.clone(), Profiler::new());
+    profiler.set_call_sites(arguments.record.call_sites);
     let comparison = Comparison::new(&profiler);
     let mut demo = Demo {
         arguments,
@@ -182,7 +183,8 @@ impl Demo {
             "change".into(),
         ]);
         let mut row = |name: &str, decimals, [before, after]: [Option<f64>; 2]| {
-            let change = change(before, after).map_or("-".into(), |percent| format!("{percent:+.0}%"));
+            let change =
+                change(before, after).map_or("-".into(), |percent| format!("{:+}%", percent.round() as i64));
             table.row([name.into(), figure(before, decimals), figure(after, decimals), change]);
         };
         let counters: [Counter; 2] = [("draws sent", |sent| sent.draws), ("calls sent", |sent| sent.calls)];

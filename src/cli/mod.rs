@@ -1,16 +1,21 @@
 //! The command line.
 
 mod bench;
+mod check;
 mod demo;
+mod diff;
 mod dump;
+mod frame_table;
 mod frames;
 mod replay;
+mod report;
 mod run;
 mod screenshot;
 mod stage;
 mod stats;
 mod table;
 mod verify;
+mod view;
 mod window;
 
 use std::io::Write;
@@ -19,7 +24,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::trace::RecordOptions;
@@ -37,7 +42,9 @@ const BAD_INPUT: u8 = 2;
 Examples:
   glowscope demo
   glowscope demo --headless --frames 300 --optimize cache,batch --csv frames.csv
-  glowscope run --csv frames.csv -- ./game
+  glowscope run --call-sites --record game.gltrace -- ./game
+  glowscope report game.gltrace
+  glowscope check game.gltrace --max draws=100
   glowscope bench --sprites 2000"
 )]
 struct Cli {
@@ -53,7 +60,19 @@ enum Command {
     Replay(replay::Arguments),
     Dump(dump::Arguments),
     Stats(stats::Arguments),
+    Report(report::Arguments),
+    View(view::Arguments),
     Verify(verify::Arguments),
+    Check(check::Arguments),
+    Diff(diff::Arguments),
+    /// Prints completions for a shell
+    #[command(after_help = "\
+Examples:
+  glowscope completions bash > ~/.local/share/bash-completion/completions/glowscope
+  glowscope completions fish > ~/.config/fish/completions/glowscope.fish")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 /// What every command that goes through the proxy takes.
@@ -79,6 +98,9 @@ struct Record {
     /// Leave out the contents of buffers and textures; such a trace cannot be replayed
     #[arg(long, requires = "record")]
     no_payloads: bool,
+    /// Sample where calls are made, so that findings name source lines; the program needs debug info
+    #[arg(long)]
+    call_sites: bool,
 }
 
 impl Record {
@@ -98,7 +120,16 @@ pub fn main() -> ExitCode {
         Command::Replay(arguments) => replay::run(arguments),
         Command::Dump(arguments) => dump::run(arguments),
         Command::Stats(arguments) => stats::run(arguments),
+        Command::Report(arguments) => report::run(arguments),
+        Command::View(arguments) => view::run(arguments),
         Command::Verify(arguments) => verify::run(arguments),
+        Command::Check(arguments) => check::run(arguments),
+        Command::Diff(arguments) => diff::run(arguments),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "glowscope", &mut script);
+            print(String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS)
+        }
     };
     outcome.unwrap_or_else(|error| {
         crate::warn(format!("{error:#}"));

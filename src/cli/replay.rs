@@ -4,7 +4,7 @@ use std::ops::{ControlFlow, Range};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use glow::HasContext;
 use indicatif::ProgressBar;
 
@@ -45,13 +45,8 @@ pub struct Arguments {
 /// Reads what a replay must know first, and refuses a trace that cannot be replayed.
 pub fn outline(path: &Path) -> Result<(Outline, GlApi)> {
     let outline = Outline::read(path)?;
-    if let Some(gap) = outline.gaps.iter().find(|gap| gap.prevents_replay) {
-        bail!("{} cannot be replayed: it lacks {}", path.display(), gap.what.escape_debug());
-    }
+    let api = outline.replay_api(path)?;
     outline.warn(path);
-    let api = Outline::api_of(
-        outline.contexts.values().last().with_context(|| format!("{} has no calls", path.display()))?,
-    )?;
     Ok((outline, api))
 }
 
@@ -79,14 +74,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     )?;
     let (outline, api) = outline(&arguments.trace)?;
     let recorded = outline.frames.clone().unwrap_or(0..=u64::MAX);
-    let is_within = arguments.frames.start <= *recorded.end() && arguments.frames.end > *recorded.start();
-    ensure!(
-        is_within,
-        "{} has frames {}..{} only",
-        arguments.trace.display(),
-        recorded.start(),
-        recorded.end() + 1
-    );
+    outline.check_frames(&arguments.trace, &arguments.frames)?;
     let stage = Stage::exact(arguments.headless, api, outline.size.map(|side| side.max(1)), outline.format());
     let mut replay = Replay {
         reader: Reader::open(&arguments.trace)?,

@@ -17,6 +17,13 @@ pub struct Picture {
 /// # Safety
 /// The context must be current.
 pub unsafe fn read(gl: &glow::Context, size: [u32; 2]) -> Picture {
+    // SAFETY: passed on to the caller.
+    unsafe { read_from(gl, None, size) }
+}
+
+/// # Safety
+/// The context must be current.
+pub unsafe fn read_from(gl: &glow::Context, source: Option<glow::Framebuffer>, size: [u32; 2]) -> Picture {
     let size = size.map(|side| side.clamp(1, 16384));
     let mut pixels = vec![[0; 4]; size[0] as usize * size[1] as usize];
     let (has_pack_state, has_read_target) =
@@ -41,11 +48,11 @@ pub unsafe fn read(gl: &glow::Context, size: [u32; 2]) -> Picture {
         );
         let packing: Vec<_> = plain.iter().map(|&(name, _)| (name, gl.get_parameter_i32(name))).collect();
         let set = |bound, pack_buffer, packing: &[(u32, i32)]| {
-            framebuffer.inspect(|_| gl.bind_framebuffer(target, bound));
+            (framebuffer != source).then(|| gl.bind_framebuffer(target, bound));
             buffer.inspect(|_| gl.bind_buffer(glow::PIXEL_PACK_BUFFER, pack_buffer));
             packing.iter().for_each(|&(name, value)| gl.pixel_store_i32(name, value));
         };
-        set(None, None, plain);
+        set(source, None, plain);
         gl.read_pixels(
             0,
             0,
@@ -62,19 +69,21 @@ pub unsafe fn read(gl: &glow::Context, size: [u32; 2]) -> Picture {
 
 impl Picture {
     /// Without its alpha, as a window shows it.
-    pub fn save(&self, path: &Path) -> Result<()> {
-        let top_first: Vec<u8> = self
-            .pixels
+    pub fn top_first_rgb(&self) -> Vec<u8> {
+        self.pixels
             .chunks(self.size[0] as usize)
             .rev()
             .flatten()
             .flat_map(|pixel| &pixel[..3])
             .copied()
-            .collect();
+            .collect()
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
         let mut file = Vec::new();
         let mut encoder = png::Encoder::new(&mut file, self.size[0], self.size[1]);
         encoder.set_color(png::ColorType::Rgb);
-        encoder.write_header()?.write_image_data(&top_first)?;
+        encoder.write_header()?.write_image_data(&self.top_first_rgb())?;
         std::fs::write(path, file).with_context(|| format!("cannot write {}", path.display()))
     }
 }

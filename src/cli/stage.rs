@@ -5,6 +5,8 @@ use std::ops::ControlFlow;
 
 use anyhow::{Context, Result, bail};
 use glow::HasContext;
+use winit::event::WindowEvent;
+use winit::window::Window;
 
 use crate::surfaces::{Format, Surfaces};
 use crate::{GlApi, HeadlessError, Input};
@@ -57,6 +59,14 @@ pub trait Show {
 
     fn input(&mut self, _input: Input) {}
 
+    /// Has each event of a window first, and gives `true` to keep it to itself.
+    fn window_event(&mut self, _window: &Window, _event: &WindowEvent) -> bool {
+        false
+    }
+    /// One that shows something still need not draw all the time.
+    fn wants_frame(&self) -> bool {
+        true
+    }
     /// Asked even while a hidden window draws no frames.
     fn is_done(&mut self) -> bool {
         false

@@ -91,8 +91,13 @@ impl App<'_> {
         };
         let mut ends = false;
         match event {
+            _ if self.show.window_event(window, &event) => {}
             WindowEvent::CloseRequested => ends = true,
-            WindowEvent::KeyboardInput { event, .. } if event.logical_key == NamedKey::Escape => ends = true,
+            WindowEvent::KeyboardInput { event, .. }
+                if event.logical_key == NamedKey::Escape && event.state.is_pressed() =>
+            {
+                ends = true
+            }
             WindowEvent::Resized(_) => {
                 if let Target::Window(surface) = &surfaces.target {
                     window.resize_surface(surface, surfaces.context());
@@ -105,7 +110,6 @@ impl App<'_> {
                     .frame(surfaces, Surface { size, pixels_per_point: window.scale_factor() as f32 })?
                     .is_break();
                 surfaces.swap()?;
-                window.request_redraw();
             }
             event => inputs(event).into_iter().for_each(|input| self.show.input(input)),
         }
@@ -142,7 +146,10 @@ impl ApplicationHandler for App<'_> {
     }
 
     fn about_to_wait(&mut self, events: &ActiveEventLoop) {
-        events.set_control_flow(ControlFlow::wait_duration(Duration::from_millis(200)));
+        events.set_control_flow(ControlFlow::wait_duration(Duration::from_millis(50)));
+        if let Some(open) = self.open.as_ref().filter(|_| self.show.wants_frame()) {
+            open.window.request_redraw();
+        }
         if self.show.is_done() {
             events.exit();
         }

@@ -4,4 +4,4 @@ mod csv_file;
 mod rows;
 
 pub use csv_file::{CsvError, CsvFile};
-pub use rows::RowWriter;
+pub use rows::{NumberColumn, RowWriter, number_columns};

@@ -58,7 +58,29 @@ const COLUMNS: &[Column] = &[
     counts!(asked "" clears),
     counts!(asked "" queries),
     ("label", |frame| Field::Text(as_spreadsheet_text(&frame.label))),
+    ("analyzed", |frame| Field::Count(frame.analyzed.into())),
 ];
+
+#[derive(Clone, Copy)]
+pub struct NumberColumn(&'static Column);
+
+pub fn number_columns() -> impl Iterator<Item = NumberColumn> {
+    COLUMNS.iter().filter(|(name, _)| !matches!(*name, "optimize" | "label")).map(NumberColumn)
+}
+
+impl NumberColumn {
+    pub fn name(self) -> &'static str {
+        self.0.0
+    }
+
+    pub fn value(self, frame: &FrameStats) -> Option<f64> {
+        match self.0.1(frame) {
+            Field::Count(count) => Some(count as f64),
+            Field::Milliseconds(time) => Some(time),
+            Field::Text(_) | Field::Unavailable => None,
+        }
+    }
+}
 
 /// A spreadsheet runs a field that starts like a formula, unless an apostrophe comes first.
 fn as_spreadsheet_text(text: &str) -> Cow<'_, str> {

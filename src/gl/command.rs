@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::fmt;
 
 use super::effect::*;
-use super::{Args, Length, Parameter, Type};
+use super::{Args, Length, ObjectKind, Parameter, Type};
 
 /// A GL function. Aliases such as `glBindVertexArrayOES` are commands of their own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]

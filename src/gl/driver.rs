@@ -32,6 +32,14 @@ impl Entry {
     }
 }
 
+impl Command {
+    /// A function with this one's signature that does nothing.
+    #[cfg(feature = "cli")]
+    pub fn ignorer(self) -> Pointer {
+        generated::IGNORERS[self.index()]
+    }
+}
+
 /// What a loader answered for each command.
 pub struct Entries([AtomicPtr<c_void>; COMMAND_COUNT]);
 

@@ -1,6 +1,6 @@
 //! The vocabulary of `rules.txt`: how a command is counted, and what it does to GL's state.
 
-use super::Args;
+use super::{Args, ObjectKind};
 
 /// The counter that a command adds to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -289,24 +289,24 @@ pub enum ImageArguments {
     Compressed { size: u8 },
 }
 
+impl ImageArguments {
+    /// The pixels' own bytes, without row padding.
+    pub fn bytes(self, args: Args) -> u64 {
+        let extent = |at: u8| args.int(at.into()).max(0) as u64;
+        match self {
+            Self::Compressed { size } => extent(size),
+            Self::Plain { width, height, depth, format, .. } => {
+                let pixel = super::pixel_size(args.uint(format.into()), args.uint(usize::from(format) + 1));
+                let extents = [Some(width), height, depth].into_iter().flatten().map(extent);
+                extents.fold(pixel.unwrap_or(0) as u64, u64::saturating_mul)
+            }
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum QueryOp {
     Begin,
     End,
     Inspect,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum ObjectKind {
-    Buffer,
-    Framebuffer,
-    Program,
-    ProgramPipeline,
-    Query,
-    Renderbuffer,
-    Sampler,
-    Shader,
-    Texture,
-    TransformFeedback,
-    VertexArray,
 }

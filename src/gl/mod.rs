@@ -5,6 +5,7 @@ mod command;
 mod device;
 mod driver;
 mod effect;
+mod object;
 mod parameter;
 mod sizes;
 
@@ -13,6 +14,7 @@ pub use command::{COMMAND_COUNT, CallCounts, Command};
 pub use device::{Api, Device, Since};
 pub use driver::{Driver, Entries, Entry, Fill};
 pub use effect::*;
+pub use object::ObjectKind;
 pub use parameter::{Length, Parameter, Type};
 pub use sizes::{index_size, pixel_size, primitive_count, scalar_size};
 
@@ -20,4 +22,8 @@ pub use sizes::{index_size, pixel_size, primitive_count, scalar_size};
 #[allow(dead_code, non_upper_case_globals)]
 pub mod enums {
     include!(concat!(env!("OUT_DIR"), "/enums.rs"));
+
+    pub fn name(value: u32) -> Option<&'static str> {
+        NAMES.binary_search_by_key(&value, |&(value, _)| value).ok().map(|at| NAMES[at].1)
+    }
 }

@@ -257,11 +257,7 @@ pub unsafe fn route_slowly(command: Command, args: Args) -> u64 {
                     context.share.mailbox.ring();
                 }
             }
-            #[cfg(feature = "trace")]
-            if pipeline.is_recording() {
-                return pipeline.call_recorded(command, entry, args);
-            }
-            pipeline.call(command, entry, args)
+            pipeline.take_call(command, entry, args)
         });
         routed
             .or_else(|| (*context.pipeline.get()).forwarded.take())

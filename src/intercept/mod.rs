@@ -1,6 +1,7 @@
 //! Where calls enter: the entry points that the program is given, and the handle that steers them.
 
 mod current;
+mod findings;
 mod profiler;
 #[cfg(feature = "trace")]
 mod recording;
@@ -15,6 +16,7 @@ pub use current::Context;
 pub use current::LATEST_ENTRIES;
 #[cfg(feature = "cli")]
 pub use current::route;
+pub use findings::Scope;
 pub use profiler::Profiler;
 #[cfg(feature = "trace")]
 pub use recording::Recording;

@@ -150,7 +150,7 @@ impl Profiler {
         self.context().enter(|pipeline| unsafe { pipeline.forget_state() });
     }
 
-    fn control(&self, change: impl FnOnce(&mut Controls)) {
+    pub(super) fn control(&self, change: impl FnOnce(&mut Controls)) {
         change(&mut lock(&self.context().exchange.controls));
         self.context().exchange.ring();
     }

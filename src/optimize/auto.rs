@@ -96,7 +96,7 @@ impl Tuner {
     }
 
     pub fn observe(&mut self, frame: &FrameStats) {
-        if frame.optimize != self.setting() {
+        if frame.optimize != self.setting() || frame.analyzed {
             return;
         }
         match &mut self.stage {

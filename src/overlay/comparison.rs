@@ -187,7 +187,7 @@ impl Comparison {
             self.timeline.pop_front();
         }
         self.timeline.push_back(frame.clone());
-        if self.streak.0 <= WARM_UP_FRAMES || self.disturbed == Some(frame.frame) {
+        if self.streak.0 <= WARM_UP_FRAMES || self.disturbed == Some(frame.frame) || frame.analyzed {
             return;
         }
         self.streak.1 += frame.frame_ms;

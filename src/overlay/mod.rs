@@ -3,6 +3,7 @@
 mod comparison;
 mod distribution;
 mod export;
+mod findings;
 #[cfg(feature = "overlay")]
 mod painter;
 mod panel;

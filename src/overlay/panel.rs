@@ -7,6 +7,7 @@ use egui::{Key, RichText, Ui};
 use super::comparison::{Comparison, Samples, Setup, Side, WARM_UP_FRAMES};
 use super::distribution::Distribution;
 use super::export::Export;
+use super::findings::Findings;
 use super::{plots, tables};
 use crate::{CsvFile, Optimize, Profiler};
 
@@ -27,6 +28,7 @@ use crate::{CsvFile, Optimize, Profiler};
 pub struct Panel {
     pub(crate) comparison: Comparison,
     labels: Vec<String>,
+    findings: Findings,
     csv: Export<CsvFile>,
     #[cfg(feature = "trace")]
     trace: Export<crate::trace::Recording>,
@@ -50,6 +52,7 @@ impl Panel {
         Self {
             comparison: Comparison::new(profiler),
             labels: Vec::new(),
+            findings: Findings::default(),
             csv: Export::Idle,
             #[cfg(feature = "trace")]
             trace: Export::Idle,
@@ -179,7 +182,7 @@ impl Panel {
         self.csv.toggle(self.comparison.profiler(), &self.export_directory);
     }
 
-    pub(super) fn results(&self, ui: &mut Ui) {
+    pub(super) fn results(&mut self, ui: &mut Ui) {
         let comparison = &self.comparison;
         let Some(last) = comparison.timeline.back() else {
             ui.label("No frame has ended yet. Call Profiler::end_frame before each swap.");
@@ -192,6 +195,9 @@ impl Panel {
                 "The last frame made no GL calls through Profiler::wrap.",
             );
         }
+        ui.collapsing("Findings: what is wasteful", |ui| {
+            self.findings.ui(ui, comparison.profiler(), last.frame)
+        });
         let samples = Side::BOTH.map(|side| comparison.samples(side));
         for (side, samples) in Side::BOTH.into_iter().zip(samples) {
             let frames = samples.map_or(0, |samples| samples.frame.samples());

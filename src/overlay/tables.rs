@@ -54,7 +54,10 @@ pub fn times(ui: &mut Ui, name: &str, sides: [Option<&Distribution>; 2], with_ra
         }
         ui.label("Change");
         for (before, after) in figures[0].into_iter().zip(figures[1]) {
-            ui.strong(change(before, after).map_or(NOTHING.into(), |percent| format!("{percent:+.0}%")));
+            ui.strong(
+                change(before, after)
+                    .map_or(NOTHING.into(), |percent| format!("{:+}%", percent.round() as i64)),
+            );
         }
         ui.end_row();
     });

@@ -53,7 +53,7 @@ impl Pipeline {
             }
             self.read_notices();
             #[cfg(feature = "trace")]
-            self.follow_session(controls.recording.as_ref(), number, self.frame.first_call.is_none());
+            self.follow_session(&controls, number, self.frame.first_call.is_none());
             if self.frame.first_call.is_none() {
                 self.collect_gpu_times();
                 let now = *self.frame.first_call.insert(Instant::now());
@@ -234,14 +234,16 @@ impl Pipeline {
                 self.apply(&controls);
             }
         }
-        self.record(Instant::now());
+        let analyzed = self.end_watched_frame();
+        self.record(Instant::now(), analyzed);
+        self.start_wanted_watch();
         // The window may be resized, and contexts that the proxy does not know of may edit shared objects.
         self.state.expect_viewport();
         self.state.expect_rebinds();
         self.exchange.ring();
     }
 
-    fn record(&mut self, now: Instant) {
+    fn record(&mut self, now: Instant, analyzed: bool) {
         let exchange = self.exchange.clone();
         let mut history = lock(&exchange.history);
         let asked = |(command, asked): (Command, u64)| {
@@ -266,6 +268,7 @@ impl Pipeline {
             label: self.frame.label.clone(),
             asked,
             sent,
+            analyzed,
         };
         self.timer.renumber(self.frame.number, stats.frame);
         #[cfg(feature = "trace")]

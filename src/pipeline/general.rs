@@ -58,9 +58,9 @@ impl Pipeline {
             None => {
                 self.ever_called.insert(command);
                 let offered = self.state.device.offers(command);
-                // The general route checks whether a name is one of the proxy's own.
-                let checks_names =
-                    command.names_objects() && matches!(effect, Effect::Read | Effect::Neutral);
+                // The general route checks whether a name is one of the proxy's own, and keeps labels.
+                let checks_names = (command.names_objects() || Self::describes_objects(command))
+                    && matches!(effect, Effect::Read | Effect::Neutral);
                 self.quick_entries[command.index()] = Some(entry).filter(|_| offered && !checks_names);
                 *self.offered[command.index()].insert(offered)
             }
@@ -278,6 +278,9 @@ impl Pipeline {
                 _ => {}
             }
             self.follow_side_effects(command, effect, args);
+            if Self::describes_objects(command) {
+                self.add_to_catalog(command, args);
+            }
         }
     }
 

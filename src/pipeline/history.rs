@@ -31,6 +31,9 @@ pub struct History {
     pub carried: (Counts, Counts),
     /// Stands in for the details where the frames are another process's.
     pub mirrored_detail: Option<FrameDetail>,
+    /// Taken by the next context to end a frame.
+    pub frames_to_analyze: u32,
+    pub report: Option<std::sync::Arc<crate::Report>>,
 }
 
 impl History {

@@ -10,9 +10,12 @@ mod legacy;
 mod quick;
 #[cfg(feature = "trace")]
 mod record;
+#[cfg(feature = "trace")]
+mod sites;
 mod stats;
 mod tally;
 mod timer;
+mod watch;
 
 use std::sync::{Arc, Mutex, Weak};
 
@@ -22,6 +25,8 @@ pub use quick::{Effort, Lane, Route};
 pub use record::{ARRAY_COUNT, Extent, array_set_by};
 #[cfg(feature = "trace")]
 pub use record::{RecordOptions, Session};
+#[cfg(feature = "trace")]
+pub use sites::{Stack, source_lines};
 #[cfg(feature = "panel")]
 pub use stats::Counter;
 pub use stats::{Counts, DeviceInfo, FrameDetail, FrameStats, FunctionCount};
@@ -40,6 +45,8 @@ pub struct Controls {
     pub retired: bool,
     #[cfg(feature = "trace")]
     pub recording: Option<Arc<Session>>,
+    #[cfg(feature = "trace")]
+    pub call_sites: bool,
 }
 
 impl Default for Controls {
@@ -51,6 +58,8 @@ impl Default for Controls {
             retired: false,
             #[cfg(feature = "trace")]
             recording: None,
+            #[cfg(feature = "trace")]
+            call_sites: false,
         }
     }
 }
@@ -102,6 +111,9 @@ pub struct Pipeline {
     recorder: Option<Box<record::Recorder>>,
     #[cfg(feature = "trace")]
     surface: record::Surface,
+    watch: Option<Box<watch::Watch>>,
+    /// The names of the scopes that the program is in, each ending in a NUL.
+    open_scopes: String,
     /// Each command that the program has called in this context.
     ever_called: std::collections::BTreeSet<Command>,
     /// It has enabled a vertex array that the model does not cover.
@@ -133,6 +145,8 @@ impl Pipeline {
             recorder: None,
             #[cfg(feature = "trace")]
             surface: record::Surface::default(),
+            watch: None,
+            open_scopes: String::new(),
             ever_called: Default::default(),
             #[cfg(feature = "trace")]
             uses_other_arrays: false,

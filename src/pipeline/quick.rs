@@ -51,7 +51,7 @@ impl Pipeline {
     /// `None` while every call must take the general route.
     pub fn lane(&self) -> Option<Lane> {
         match self.optimize {
-            _ if self.is_suspended() => None,
+            _ if self.is_suspended() || self.watch.is_some() => None,
             #[cfg(feature = "trace")]
             _ if self.is_recording() => Some(Lane::Recording),
             optimize if optimize.cache || optimize.batch => Some(Lane::Optimizing),

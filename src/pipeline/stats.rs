@@ -101,6 +101,9 @@ pub struct FrameStats {
     pub asked: Counts,
     /// What the driver received, with the optimiser's own calls but without the queries made only to measure.
     pub sent: Counts,
+    /// The frame was [analysed](crate::Profiler::analyze), which adds to its times.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub analyzed: bool,
 }
 
 /// How often one GL function was called in a frame.

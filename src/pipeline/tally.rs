@@ -2,8 +2,8 @@
 
 use super::{Counts, Pipeline};
 use crate::gl::enums::*;
+use crate::gl::primitive_count;
 use crate::gl::{Args, BufferOp, BufferRef, CallCounts, Category, Command, DrawForm, Effect, ImageArguments};
-use crate::gl::{pixel_size, primitive_count};
 use crate::state::Modes;
 
 /// What draws amount to.
@@ -183,22 +183,15 @@ impl Pipeline {
         }
     }
 
-    /// The pixels' own bytes, without row padding.
     unsafe fn image_bytes(&mut self, image: ImageArguments, args: Args) -> Option<u64> {
-        let extent = |at: u8| args.int(at.into()).max(0) as u64;
-        let (bytes, data) = match image {
-            ImageArguments::Compressed { size } => (extent(size), size + 1),
-            ImageArguments::Plain { width, height, depth, format, pixels } => {
-                let pixel =
-                    pixel_size(args.uint(format.into()), args.uint(usize::from(format) + 1)).unwrap_or(0);
-                let extents = [Some(width), height, depth].into_iter().flatten().map(extent);
-                (extents.fold(pixel as u64, u64::saturating_mul), pixels)
-            }
+        let data = match image {
+            ImageArguments::Compressed { size } => size + 1,
+            ImageArguments::Plain { pixels, .. } => pixels,
         };
         let has_data = !args.pointer(data.into()).is_null()
             || self.can_ask_driver()
                 // SAFETY: passed on to the caller; nothing is held.
                 && unsafe { self.state.learn_bound_buffer(&mut self.driver, PIXEL_UNPACK_BUFFER) }.is_some_and(|name| name != 0);
-        has_data.then_some(bytes)
+        has_data.then(|| image.bytes(args))
     }
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::protocol::{NamedFile, Report, Settings, stamp};
+use super::protocol::{Message, NamedFile, Order, Settings, stamp};
 use crate::pipeline::FrameSink;
 use crate::{FrameStats, Profiler, lock, warn};
 
@@ -30,7 +30,7 @@ struct Channel {
 }
 
 impl Channel {
-    fn report(&mut self, report: &Report) {
+    fn report(&mut self, report: &Message) {
         if self.socket.is_some() && serde_json::to_writer(&mut self.unsent, report).is_ok() {
             self.unsent.push(b'\n');
         }
@@ -43,23 +43,22 @@ impl Channel {
         self.sent_at = Instant::now();
     }
 
-    /// The latest setting that has come, without waiting for one.
-    fn receive(&mut self) -> Option<crate::Optimize> {
-        let socket = self.socket.as_mut()?;
-        let mut latest = None;
+    /// The orders that have come, without waiting for any.
+    fn receive(&mut self) -> Option<Vec<Order>> {
+        let (socket, mut orders) = (self.socket.as_mut()?, Vec::new());
         socket.get_ref().set_nonblocking(true).ok()?;
         while socket.read_line(&mut self.partial).is_ok_and(|length| length > 0) {
-            latest = serde_json::from_str(&std::mem::take(&mut self.partial)).ok();
+            orders.extend(serde_json::from_str::<Order>(&std::mem::take(&mut self.partial)));
         }
         socket.get_ref().set_nonblocking(false).ok()?;
-        latest
+        Some(orders)
     }
 }
 
 impl FrameSink for Arc<Mutex<Channel>> {
     fn accept(&mut self, frame: &FrameStats) -> bool {
         let mut channel = lock(self);
-        channel.report(&Report::Frame(frame.clone().into()));
+        channel.report(&Message::Frame(frame.clone().into()));
         channel.frames += 1;
         if channel.frames <= FRAMES_SENT_AT_ONCE {
             channel.send();
@@ -100,7 +99,7 @@ impl Outputs {
             .ok()
             .and_then(|path| Some(path.file_name()?.to_string_lossy().into_owned()));
         let files = files.iter().map(|path| path.display().to_string()).collect();
-        channel.report(&Report::Started { name: name.unwrap_or_default(), id: std::process::id(), files });
+        channel.report(&Message::Started { name: name.unwrap_or_default(), id: std::process::id(), files });
         channel.send();
         let channel = Arc::new(Mutex::new(channel));
         profiler.history().add_sink(Box::new(channel.clone()));
@@ -121,14 +120,25 @@ impl Outputs {
         if is_due || !has_sent_device {
             // Read first: a frame that ends on another thread locks the history, and then the channel.
             let device = profiler.device().filter(|_| !has_sent_device);
-            let detail = Report::Detail(profiler.last_frame_detail());
+            let detail = Message::Detail(profiler.last_frame_detail());
+            let findings = profiler.history().report.take().map(Message::Findings);
             let mut channel = lock(&self.channel);
             channel.has_sent_device |= device.is_some();
-            device.map(Report::Device).into_iter().chain([detail]).for_each(|report| channel.report(&report));
+            device
+                .map(Message::Device)
+                .into_iter()
+                .chain([detail])
+                .chain(findings)
+                .for_each(|report| channel.report(&report));
             channel.send();
-            let setting = self.live.then(|| channel.receive()).flatten();
+            let orders = self.live.then(|| channel.receive()).flatten();
             drop(channel);
-            setting.into_iter().for_each(|optimize| profiler.set_optimize(optimize));
+            for order in orders.into_iter().flatten() {
+                match order {
+                    Order::Optimize(optimize) => profiler.set_optimize(optimize),
+                    Order::Analyze(frames) => profiler.analyze(frames),
+                }
+            }
         }
     }
 
@@ -137,8 +147,8 @@ impl Outputs {
         _ = profiler.exchange().finish_recording();
         let mut history = profiler.history();
         history.publish_before(u64::MAX);
-        let unframed = Report::Unframed { calls: history.carried.0.calls, draws: history.carried.0.draws };
-        let detail = Report::Detail(history.detail());
+        let unframed = Message::Unframed { calls: history.carried.0.calls, draws: history.carried.0.draws };
+        let detail = Message::Detail(history.detail());
         drop(history);
         let mut channel = lock(&self.channel);
         channel.report(&detail);

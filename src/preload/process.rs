@@ -42,6 +42,7 @@ pub fn get() -> &'static Process {
             std::env::var(SETTINGS_VARIABLE).ok().and_then(|text| serde_json::from_str(&text).ok());
         let (settings, profiler): (Settings, _) = (settings.unwrap_or_default(), Profiler::new());
         profiler.set_optimize(settings.optimize);
+        profiler.set_call_sites(settings.call_sites);
         Process { profiler, settings, contexts: Mutex::default(), outputs: OnceLock::new() }
     });
     &PROCESS

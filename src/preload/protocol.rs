@@ -16,10 +16,11 @@ pub struct Settings {
     pub optimize: Optimize,
     pub csv: Option<NamedFile>,
     pub trace: Option<(NamedFile, crate::trace::RecordOptions)>,
-    /// Each process sends [`Report`]s here, and reads [`Optimize`] values back, a line of JSON each.
+    /// Each process sends [`Message`]s here, and reads [`Order`]s back, a line of JSON each.
     pub socket: OsString,
     /// A panel is watching, which may change the settings.
     pub live: bool,
+    pub call_sites: bool,
 }
 
 /// A file that the user named, which goes to the first process that uses GL.
@@ -42,7 +43,7 @@ pub fn stamp(path: &Path) -> Stamp {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Report {
+pub enum Message {
     /// The process has made a context current.
     Started {
         name: String,
@@ -52,9 +53,18 @@ pub enum Report {
     Device(DeviceInfo),
     Frame(Box<FrameStats>),
     Detail(FrameDetail),
+    Findings(std::sync::Arc<crate::Report>),
     /// Sent at exit, for the calls since the last frame.
     Unframed {
         calls: u64,
         draws: u64,
     },
+}
+
+/// What the panel asks of a process.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Order {
+    Optimize(Optimize),
+    /// This many frames.
+    Analyze(u32),
 }

@@ -3,7 +3,7 @@
 //! A trace is not trusted. Every pointer that reaches the driver is null where GL allows that, an offset into a
 //! buffer that is bound now, or memory made here that is as large as the call's [`Extent`] in this context.
 
-use super::names::{self, INVALID_NAME};
+use super::names::INVALID_NAME;
 use super::player::Player;
 use crate::gl::{Args, Category, Command, Effect, Length, ObjectKind, Parameter, Type};
 use crate::pipeline::{ARRAY_COUNT, Extent, array_set_by};
@@ -143,7 +143,7 @@ impl Player {
             }
             Category::Other | Category::Query => {
                 let named: &[(usize, usize)] = match command.core() {
-                    Command::ObjectLabel | Command::GetObjectLabel => &[(1, 0)],
+                    Command::ObjectLabel | Command::GetObjectLabel | Command::LabelObjectEXT => &[(1, 0)],
                     Command::CopyImageSubData => &[(0, 1), (6, 7)],
                     Command::BeginConditionalRender => {
                         return words[0] =
@@ -153,7 +153,7 @@ impl Player {
                 };
                 for &(name, kind) in named {
                     words[name] = self
-                        .name(names::identified(words[kind] as u32), words[name] as u32, Category::Query)
+                        .name(ObjectKind::identified(words[kind] as u32), words[name] as u32, Category::Query)
                         .into();
                 }
             }

@@ -17,11 +17,6 @@ pub struct Names {
     pub fences: FxHashMap<u64, u64>,
 }
 
-/// Shaders and programs draw on the same names.
-fn key(kind: ObjectKind, name: u32) -> (ObjectKind, u32) {
-    (if kind == ObjectKind::Shader { ObjectKind::Program } else { kind }, name)
-}
-
 pub fn is_shared(kind: ObjectKind) -> bool {
     !matches!(
         kind,
@@ -60,34 +55,17 @@ pub fn generator(kind: ObjectKind) -> Option<Command> {
     })
 }
 
-/// The kind of object that a `glObjectLabel` identifier or a `glCopyImageSubData` target stands for.
-pub fn identified(identifier: u32) -> ObjectKind {
-    use crate::gl::enums::*;
-    match identifier {
-        BUFFER => ObjectKind::Buffer,
-        SHADER | PROGRAM => ObjectKind::Program,
-        VERTEX_ARRAY => ObjectKind::VertexArray,
-        QUERY => ObjectKind::Query,
-        PROGRAM_PIPELINE => ObjectKind::ProgramPipeline,
-        TRANSFORM_FEEDBACK => ObjectKind::TransformFeedback,
-        SAMPLER => ObjectKind::Sampler,
-        RENDERBUFFER => ObjectKind::Renderbuffer,
-        FRAMEBUFFER => ObjectKind::Framebuffer,
-        _ => ObjectKind::Texture,
-    }
-}
-
 impl Names {
     #[inline]
     pub fn get(&self, kind: ObjectKind, recorded: u32) -> Option<u32> {
-        self.objects.get(&key(kind, recorded)).copied()
+        self.objects.get(&(kind.namespace(), recorded)).copied()
     }
 
     pub fn insert(&mut self, kind: ObjectKind, recorded: u32, live: u32) {
-        self.objects.insert(key(kind, recorded), live);
+        self.objects.insert((kind.namespace(), recorded), live);
     }
 
     pub fn remove(&mut self, kind: ObjectKind, recorded: u32) {
-        self.objects.remove(&key(kind, recorded));
+        self.objects.remove(&(kind.namespace(), recorded));
     }
 }

@@ -1,15 +1,15 @@
 //! What must be known of a trace before its first call is made.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 
-use crate::GlApi;
 use crate::surfaces::Format;
 use crate::trace::{ContextInfo, Gap, Note, Notes, TraceError};
+use crate::{GlApi, SourceLine};
 
 const MAX_CONTEXTS: usize = 256;
 const MAX_GAPS: usize = 64;
@@ -23,6 +23,7 @@ pub struct Outline {
     pub frames: Option<RangeInclusive<u64>>,
     pub gaps: Vec<Gap>,
     pub has_end: bool,
+    pub call_sites: BTreeMap<u64, Vec<SourceLine>>,
 }
 
 impl Outline {
@@ -64,6 +65,7 @@ impl Outline {
             {
                 self.gaps.push(gap)
             }
+            Note::CallSite { id, stack } => _ = self.call_sites.insert(id, stack),
             Note::End => self.has_end = true,
             _ => {}
         }
@@ -74,12 +76,42 @@ impl Outline {
         self.gaps
             .iter()
             .for_each(|gap| crate::warn(format!("{} lacks {}", path.display(), gap.what.escape_debug())));
+        self.warn_if_cut_off(path);
+    }
+
+    pub fn warn_if_cut_off(&self, path: &Path) {
         if !self.has_end {
             crate::warn(format!(
                 "{} was cut off, by a crash or a signal; it is read up to its last whole chunk",
                 path.display()
             ));
         }
+    }
+
+    pub fn first_frame(&self) -> u64 {
+        self.frames.as_ref().map_or(0, |frames| *frames.start())
+    }
+
+    /// Refuses a range that has none of the trace's frames.
+    pub fn check_frames(&self, path: &Path, wanted: &Range<u64>) -> Result<()> {
+        let (first, last) = self.frames.clone().unwrap_or(0..=u64::MAX).into_inner();
+        ensure!(
+            wanted.start <= last && wanted.end > first,
+            "{} has frames {first}..{} only",
+            path.display(),
+            last.saturating_add(1)
+        );
+        Ok(())
+    }
+
+    /// The kind of context that a replay starts with, unless the trace cannot be replayed.
+    pub fn replay_api(&self, path: &Path) -> Result<GlApi> {
+        if let Some(gap) = self.gaps.iter().find(|gap| gap.prevents_replay) {
+            bail!("{} cannot be replayed: it lacks {}", path.display(), gap.what.escape_debug());
+        }
+        Self::api_of(
+            self.contexts.values().last().with_context(|| format!("{} has no calls", path.display()))?,
+        )
     }
 
     pub fn api_of(context: &ContextInfo) -> Result<GlApi> {

@@ -1,6 +1,7 @@
 //! Plays a trace's events on live contexts.
 
 use std::collections::BTreeMap;
+use std::ffi::CStr;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
@@ -10,7 +11,7 @@ use super::arguments::{Refusal, Scratch};
 use super::names::{self, Names};
 use crate::gl::enums::*;
 use crate::gl::{
-    Args, COMMAND_COUNT, Category, Command, Effect, Entries, Legacy, Length, ObjectKind, Setter,
+    Args, COMMAND_COUNT, Category, Command, Effect, Entries, Legacy, Length, ObjectKind, Pointer, Setter,
 };
 use crate::intercept::{Context, route};
 use crate::pipeline::{ARRAY_COUNT, Pipeline};
@@ -57,6 +58,8 @@ pub enum Step {
 pub struct Player {
     /// Steers and reads all the contexts.
     pub profiler: Profiler,
+    /// Calls that only make or wait for pixels are counted and optimised as ever, but never reach the driver.
+    pub draws_nothing: bool,
     described: BTreeMap<u32, ContextInfo>,
     contexts: Vec<LiveContext>,
     by_id: BTreeMap<u32, usize>,
@@ -74,6 +77,7 @@ impl Player {
     pub fn new(outline: &Outline) -> Self {
         Self {
             profiler: Profiler::new(),
+            draws_nothing: false,
             described: outline.contexts.clone(),
             contexts: Vec::new(),
             by_id: BTreeMap::new(),
@@ -81,7 +85,7 @@ impl Player {
             groups: Vec::new(),
             entries: Arc::new(Entries::new()),
             scratch: Scratch::default(),
-            starts_mid_run: outline.frames.as_ref().is_some_and(|frames| *frames.start() > 0),
+            starts_mid_run: outline.first_frame() > 0,
             refusals: BTreeMap::new(),
         }
     }
@@ -121,6 +125,7 @@ impl Player {
                 });
                 room.into_iter().for_each(|room| room.copy_from_slice(bytes));
             }
+            _ => {}
         }
         Ok(Step::Other)
     }
@@ -142,7 +147,7 @@ impl Player {
                     described.device.version.escape_debug()
                 )
             })?;
-            self.entries.load_own(surfaces.loader());
+            self.entries.load_own(|name| self.load(name, surfaces));
             self.groups.extend(group.is_none().then(|| Group {
                 recorded: described.share_group,
                 first: number,
@@ -181,6 +186,11 @@ impl Player {
             context.proxy.enter(|pipeline| unsafe { pipeline.identify() });
         }
         Ok(())
+    }
+
+    /// Whether it is between Begin and End, or compiling a display list.
+    pub fn is_suspended(&self) -> bool {
+        self.with_pipeline(|pipeline| pipeline.is_suspended()) == Some(true)
     }
 
     /// Sends any draws that are held.
@@ -225,11 +235,28 @@ impl Player {
         Some(live)
     }
 
+    fn load(&self, name: &CStr, surfaces: &Surfaces) -> Pointer {
+        let is_for_pixels = |command: &Command| {
+            matches!(command.category(), Category::Draw | Category::Clear)
+                || matches!(command.effect(), Effect::Vertex | Effect::Legacy(Legacy::End))
+                || matches!(
+                    command.core(),
+                    Command::ReadPixels
+                        | Command::BlitFramebuffer
+                        | Command::TexSubImage2D
+                        | Command::DispatchCompute
+                )
+        };
+        let ignored =
+            Command::find(name.to_bytes()).filter(|command| self.draws_nothing && is_for_pixels(command));
+        ignored.map_or_else(|| surfaces.loader()(name), Command::ignorer)
+    }
+
     /// Loaders answer for any name, and calling what a context does not offer can do anything.
     #[inline]
     fn can_call(&mut self, command: Command, surfaces: &Surfaces) -> bool {
         self.context().callable[command.index()].unwrap_or_else(|| {
-            self.entries.set(command, surfaces.loader()(command.c_name()));
+            self.entries.set(command, self.load(command.c_name(), surfaces));
             let offered = self.with_pipeline(|pipeline| {
                 command.core().aliases().chain([command]).any(|alias| pipeline.device().offers(alias))
             });

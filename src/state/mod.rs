@@ -118,6 +118,16 @@ impl State {
         names
     }
 
+    /// The active unit's texture for a target, if it is known.
+    pub fn bound_texture(&self, target: u32) -> Option<u32> {
+        self[self.texture_slot(target)?.0].known().map(Value::first)
+    }
+
+    /// The program's vertex arrays, by name.
+    pub fn vertex_array_blocks(&self) -> impl Iterator<Item = (u32, VertexArray)> {
+        self.vertex_arrays.iter().map(|(&name, &array)| (name, array)).chain([(0, VertexArray::DEFAULT)])
+    }
+
     pub fn vertex_array_binding(&self, array: VertexArray) -> Value {
         Value::indexed(self.vertex_array_names[array.0 as usize], array.0)
     }

@@ -99,6 +99,7 @@ pub struct ShareGroup {
     shared: Mutex<Shared>,
     /// Lets a context that is alone skip the lock.
     size: AtomicUsize,
+    pub catalog: Mutex<crate::analysis::Catalog>,
 }
 
 /// One context's place in a group.

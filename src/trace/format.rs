@@ -13,7 +13,7 @@
 //! ```
 
 pub const MAGIC: &[u8; 8] = b"GLTRACE\0";
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 pub const CALLS: u32 = 1;
 pub const NOTES: u32 = 2;
@@ -40,6 +40,15 @@ pub const FRAME: u16 = 0x8002;
 pub const CLIENT_ARRAY: u16 = 0x8003;
 /// `buffer:u32 offset:u64 bytes`. What the program has written to a mapping.
 pub const MAPPED_WRITE: u16 = 0x8004;
+/// `nanoseconds:u64`. When the scope's edge, debug group's edge or frame's end that follows came.
+pub const TIME: u16 = 0x8005;
+/// A name in UTF-8.
+pub const SCOPE_BEGIN: u16 = 0x8006;
+pub const SCOPE_END: u16 = 0x8007;
+/// `site:u64 weight:u32`. Where the next call was made.
+pub const CALL_SITE: u16 = 0x8008;
+/// `nanoseconds:u64`. How long the next call took.
+pub const DURATION: u16 = 0x8009;
 
 pub const NULL: u8 = 0;
 /// An offset into a buffer, a fence, or an address whose memory is not recorded here.

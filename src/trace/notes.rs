@@ -70,6 +70,13 @@ pub enum Note {
     SurfaceSize([u32; 2]),
     /// Something is missing.
     Gap(Gap),
+    /// The source lines behind [`Event::CallSite`](super::Event::CallSite)s with this id.
+    CallSite {
+        /// As in the events.
+        id: u64,
+        /// The function that made the call, then its callers.
+        stack: Vec<crate::SourceLine>,
+    },
     /// The recording was ended, and so was not cut off.
     End,
 }

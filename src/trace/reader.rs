@@ -159,6 +159,22 @@ pub enum Event<'a> {
         /// The new contents.
         bytes: &'a [u8],
     },
+    /// When the edge of a scope or debug group, or the frame's end, that follows came. It is in nanoseconds from
+    /// some earlier moment.
+    Time(u64),
+    /// A [scope](crate::Profiler::scope) with this name begins.
+    ScopeBegin(&'a str),
+    /// The innermost scope ends.
+    ScopeEnd,
+    /// Where the next call was made.
+    CallSite {
+        /// A [`Note::CallSite`](super::Note::CallSite) has its source lines.
+        id: u64,
+        /// How many calls to that function this sample stands for.
+        weight: u32,
+    },
+    /// How many nanoseconds the next call took. Only those that may stall are timed.
+    Duration(u64),
 }
 
 /// Reads a trace's events in order, in memory that does not grow with its length. See also [`Notes`](super::Notes).
@@ -247,8 +263,10 @@ impl Reader {
 
     /// Goes back to where this reader has been.
     pub fn go_to(&mut self, bookmark: Bookmark) -> Result<(), TraceError> {
-        self.chunks.seek(bookmark.chunk)?;
-        self.chunks.next(CALLS, &mut self.chunk)?;
+        if self.chunk.is_empty() || bookmark.chunk != self.chunks.start {
+            self.chunks.seek(bookmark.chunk)?;
+            self.chunks.next(CALLS, &mut self.chunk)?;
+        }
         self.at = bookmark.at.min(self.chunk.len());
         Ok(())
     }
@@ -346,6 +364,11 @@ fn other<'a>(tag: u16, cursor: &mut Cursor<'a>) -> Option<Event<'a>> {
             offset: body.number(8)?,
             bytes: &body.bytes[body.at..],
         },
+        TIME => Event::Time(body.number(8)?),
+        SCOPE_BEGIN => Event::ScopeBegin(str::from_utf8(body.bytes).ok()?),
+        SCOPE_END => Event::ScopeEnd,
+        CALL_SITE => Event::CallSite { id: body.number(8)?, weight: body.number(4)? as u32 },
+        DURATION => Event::Duration(body.number(8)?),
         _ => return None,
     })
 }

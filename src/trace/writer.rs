@@ -12,6 +12,7 @@ use super::error::{Cause, TraceError};
 use super::format::*;
 use super::{Gap, Note};
 use crate::lock;
+use crate::pipeline::{Stack, source_lines};
 
 const CHUNK_BYTES: usize = 2 << 20;
 /// With this much waiting, whoever has more waits too. Nothing is ever dropped.
@@ -23,6 +24,8 @@ const TICK: Duration = Duration::from_millis(250);
 struct Queue {
     calls: Vec<u8>,
     notes: Vec<Note>,
+    /// Their source lines are looked up on the writer's thread, as that is slow.
+    stacks: Vec<(u64, Stack)>,
     /// Whose calls came last.
     context: Option<u32>,
     gaps: FxHashSet<Gap>,
@@ -85,6 +88,10 @@ impl Writer {
         }
     }
 
+    pub fn call_site(&self, id: u64, stack: Stack) {
+        lock(&self.shared.queue).stacks.push((id, stack));
+    }
+
     pub fn gap(&self, what: impl Into<String>) {
         self.note(Note::Gap(Gap { what: what.into(), prevents_replay: false }));
     }
@@ -125,9 +132,13 @@ impl Shared {
             calls.clear();
             calls.shrink_to(2 * MAX_WAITING_BYTES);
             std::mem::swap(&mut calls, &mut queue.calls);
-            let (notes, closed) = (std::mem::take(&mut queue.notes), queue.closed);
+            let (mut notes, stacks) = (std::mem::take(&mut queue.notes), std::mem::take(&mut queue.stacks));
+            let closed = queue.closed;
             drop(queue);
             self.changed.notify_all();
+            notes.extend(
+                stacks.into_iter().map(|(id, stack)| Note::CallSite { id, stack: source_lines(&stack) }),
+            );
             // Notes go first, so that a cut-off file describes every context that it has calls of. The end goes last.
             let (end, notes): (Vec<_>, Vec<_>) = notes.into_iter().partition(|note| *note == Note::End);
             let mut write_notes = |file: &mut ChunkWriter, notes: Vec<Note>| {

@@ -13,7 +13,7 @@ use indicatif::ProgressBar;
 use super::{frames, progress_through, unless_closed};
 use crate::replay::Outline;
 use crate::trace::{Call, Event, Reader};
-use values::Line;
+pub use values::Line;
 
 const WRITE_BYTES: usize = 64 << 10;
 
@@ -66,8 +66,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     } else {
         progress_through(&arguments.trace)
     };
-    let (mut frame, mut number, mut context, mut found) =
-        (outline.frames.as_ref().map_or(0, |frames| *frames.start()), 0, 0, false);
+    let (mut frame, mut number, mut context, mut found) = (outline.first_frame(), 0, 0, false);
     let mut line = Line::new(arguments.json);
     let outcome = loop {
         let event = match reader.next_event() {

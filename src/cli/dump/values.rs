@@ -54,7 +54,7 @@ fn enum_name(value: u32, function: &str, parameter: &str) -> Option<&'static str
         }
         0 => Some("GL_NONE"),
         1..0x100 => None,
-        _ => enums::NAMES.binary_search_by_key(&value, |&(value, _)| value).ok().map(|at| enums::NAMES[at].1),
+        _ => enums::name(value),
     }
 }
 

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::listener::Listener;
 use super::{Arguments, child, library, live, summary};
@@ -18,6 +18,10 @@ fn named_file(path: &Path) -> Result<NamedFile> {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     check_outputs(&[arguments.proxy.csv.as_ref(), arguments.record.record.as_ref()], None)?;
+    ensure!(
+        !arguments.record.call_sites || arguments.record.record.is_some() || arguments.live,
+        "--call-sites needs --record FILE, for `glowscope report FILE`, or --live"
+    );
     let csv = arguments.proxy.csv.as_deref().map(named_file).transpose()?;
     let trace = arguments
         .record
@@ -39,6 +43,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         trace,
         socket: socket.into(),
         live: arguments.live,
+        call_sites: arguments.record.call_sites,
     };
 
     // First, so that a tool which is preloaded already sees what the driver would.

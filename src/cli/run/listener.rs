@@ -11,7 +11,7 @@ use std::thread::{self, JoinHandle};
 use anyhow::{Context, Result};
 
 use super::summary::Summary;
-use crate::preload::protocol::Report;
+use crate::preload::protocol::{Message, Order};
 use crate::{Optimize, Profiler, lock};
 
 struct Connection {
@@ -64,9 +64,9 @@ impl Listener {
         &self.shared.profiler
     }
 
-    /// Switches every process.
-    pub fn send(&self, optimize: Optimize) {
-        lock(&self.shared.connections).iter().for_each(|connection| tell(&connection.socket, optimize));
+    /// Tells every process.
+    pub fn send(&self, order: Order) {
+        lock(&self.shared.connections).iter().for_each(|connection| tell(&connection.socket, order));
     }
 
     /// Reads all that has been sent, without waiting for processes that the program has left behind.
@@ -86,14 +86,14 @@ impl Listener {
 }
 
 /// A process that has ended cannot be told, and need not be.
-fn tell(mut socket: &UnixStream, optimize: Optimize) {
-    _ = socket.write_all(format!("\"{optimize}\"\n").as_bytes());
+fn tell(mut socket: &UnixStream, order: Order) {
+    _ = socket.write_all(format!("{}\n", serde_json::json!(order)).as_bytes());
 }
 
 impl Shared {
     fn accept(self: &Arc<Self>, number: usize, socket: UnixStream) {
         let (shared, Ok(reading)) = (self.clone(), socket.try_clone()) else { return };
-        tell(&socket, self.profiler.optimize());
+        tell(&socket, Order::Optimize(self.profiler.optimize()));
         let reader = thread::spawn(move || shared.read(number, reading));
         lock(&self.connections).push(Connection { socket, reader });
     }
@@ -105,11 +105,14 @@ impl Shared {
         {
             summary.add(&report);
             match report {
-                Report::Frame(frame) if *lock(&self.mirrored).get_or_insert(number) == number => {
+                Message::Frame(frame) if *lock(&self.mirrored).get_or_insert(number) == number => {
                     self.profiler.history().mirror(*frame)
                 }
-                Report::Detail(detail) if *lock(&self.mirrored) == Some(number) => {
+                Message::Detail(detail) if *lock(&self.mirrored) == Some(number) => {
                     self.profiler.history().mirrored_detail = Some(detail)
+                }
+                Message::Findings(report) if *lock(&self.mirrored) == Some(number) => {
+                    self.profiler.history().report = Some(report)
                 }
                 _ => {}
             }

@@ -10,6 +10,7 @@ use winit::event_loop::EventLoop;
 
 use super::listener::Listener;
 use crate::cli::stage::{Loader, Show, Stage, Surface};
+use crate::preload::protocol::Order;
 use crate::surfaces::Surfaces;
 use crate::{Input, Optimize, Overlay};
 
@@ -54,8 +55,10 @@ impl Show for Live<'_> {
         }
         let wanted = self.listener.profiler().optimize();
         if std::mem::replace(&mut self.sent, wanted) != wanted {
-            self.listener.send(wanted);
+            self.listener.send(Order::Optimize(wanted));
         }
+        let frames = std::mem::take(&mut self.listener.profiler().history().frames_to_analyze);
+        (frames > 0).then(|| self.listener.send(Order::Analyze(frames)));
         Ok(ControlFlow::Continue(()))
     }
 

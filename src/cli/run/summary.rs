@@ -7,7 +7,7 @@ use std::process::ExitStatus;
 use crate::cli::table::{Table, figure};
 use crate::overlay::Distribution;
 use crate::pipeline::Counter;
-use crate::preload::protocol::Report;
+use crate::preload::protocol::Message;
 use crate::{BreakReason, Choice, Counts, DeviceInfo, warn};
 
 const COUNTERS: [Counter; 5] = [
@@ -56,21 +56,22 @@ impl Summary {
         self.name.is_some()
     }
 
-    pub fn add(&mut self, report: &Report) {
+    pub fn add(&mut self, report: &Message) {
         match report {
-            Report::Started { name, id, files } => {
+            Message::Started { name, id, files } => {
                 (self.name, self.files) = (Some(format!("{name} (process {id})")), files.clone())
             }
-            Report::Device(device) => self.device = Some(device.clone()),
-            &Report::Unframed { calls, draws } => self.unframed = Some((calls, draws)),
-            Report::Detail(detail) => {
+            Message::Findings(_) => {}
+            Message::Device(device) => self.device = Some(device.clone()),
+            &Message::Unframed { calls, draws } => self.unframed = Some((calls, draws)),
+            Message::Detail(detail) => {
                 self.choice.clone_from(&detail.choice);
                 detail
                     .breaks
                     .iter()
                     .for_each(|(&reason, count)| *self.breaks.entry(reason).or_default() += count);
             }
-            Report::Frame(frame) => {
+            Message::Frame(frame) => {
                 self.frames += 1;
                 self.total += frame.asked;
                 self.frame_times.record(frame.frame_ms);

@@ -18,12 +18,15 @@ use encode::Encoder;
 pub use extent::Extent;
 pub use session::{RecordOptions, Session};
 
-use super::{Effort, Phase, Pipeline, Route};
+use super::sites::Sampler;
+use super::watch::nanoseconds;
+use super::{Controls, Effort, Phase, Pipeline, Route};
+use crate::analysis::{Role, Roles, Sample};
 use crate::gl::enums::*;
 use crate::gl::{Api, Args, Category, Command, DrawForm, Effect, Entry, Parameter, Setter};
 use crate::lock;
 use crate::state::{Slot, Value};
-use crate::trace::format::{FRAME, REDUNDANT, push_other};
+use crate::trace::format::*;
 use crate::trace::{ContextInfo, Note};
 
 /// Records gather here before they go to the writer, which takes a lock.
@@ -36,6 +39,8 @@ pub struct Recorder {
     encoder: Encoder,
     mappings: Vec<mappings::Mapping>,
     noted_size: [u32; 2],
+    roles: Roles,
+    sampler: Option<Sampler>,
 }
 
 impl Recorder {
@@ -44,6 +49,33 @@ impl Recorder {
             self.session.writer.append(self.context, &self.encoder.bytes);
             self.encoder.bytes.clear();
             self.encoder.bytes.shrink_to(4 * COMMIT_BYTES);
+        }
+    }
+
+    fn mark_time(&mut self) {
+        push_other(&mut self.encoder.bytes, TIME, &[&nanoseconds().to_le_bytes()]);
+    }
+
+    pub(super) fn mark_scope(&mut self, begins: Option<&str>) {
+        self.mark_time();
+        let tag = if begins.is_some() { SCOPE_BEGIN } else { SCOPE_END };
+        push_other(&mut self.encoder.bytes, tag, &[begins.unwrap_or_default().as_bytes()]);
+        self.commit_if_full();
+    }
+
+    /// Records where and when the call that is about to be recorded was made, as far as that is wanted.
+    fn annotate(&mut self, command: Command, args: Args, duration: Option<u64>) {
+        if let Role::PushGroup | Role::PopGroup = self.roles.of(command) {
+            self.mark_time();
+        }
+        if let Some(duration) = duration {
+            push_other(&mut self.encoder.bytes, DURATION, &[&duration.to_le_bytes()]);
+        }
+        let keep = |site, stack| self.session.writer.call_site(site, stack);
+        if let Some(Sample { site, weight }) =
+            self.sampler.as_mut().and_then(|sampler| sampler.take(command, args, keep))
+        {
+            push_other(&mut self.encoder.bytes, CALL_SITE, &[&site.to_le_bytes(), &weight.to_le_bytes()]);
         }
     }
 
@@ -84,7 +116,9 @@ impl Pipeline {
             }
             _ => false,
         };
-        if !is_plain || recorder.encoder.bytes.len() >= COMMIT_BYTES {
+        let is_sampled =
+            recorder.sampler.as_ref().is_some_and(|sampler| sampler.is_due(command, effect, args));
+        if !is_plain || is_sampled || recorder.encoder.bytes.len() >= COMMIT_BYTES {
             return Route::Slow;
         }
         let repeats = self.tally.redundant;
@@ -92,6 +126,9 @@ impl Pipeline {
         unsafe {
             let route = self.quick(command, effect, args, Effort::SingleValues);
             if let Some(recorder) = self.recorder.as_mut().filter(|_| !matches!(route, Route::Slow)) {
+                if let Some(sampler) = &mut recorder.sampler {
+                    sampler.skip(command);
+                }
                 recorder.encoder.plain_call(
                     command,
                     if self.tally.redundant == repeats { 0 } else { REDUNDANT },
@@ -114,10 +151,13 @@ impl Pipeline {
         unsafe {
             self.record_mapped_writes(&mut recorder, command, args);
             self.record_client_arrays(&mut recorder, command, args);
+            let started = recorder.roles.of(command).may_stall().then(nanoseconds);
             let result = self.call(command, entry, args);
+            let duration = started.map(|started| nanoseconds() - started);
             let linked =
                 matches!(effect, Effect::LinkProgram).then(|| self.linked_program(args.uint(0))).flatten();
             linked.into_iter().for_each(|id| self.pin_attributes(&mut recorder, id));
+            recorder.annotate(command, args, duration);
             self.encode(
                 &mut recorder,
                 command,
@@ -157,14 +197,12 @@ impl Pipeline {
     ///
     /// # Safety
     /// The context must be current.
-    pub(super) unsafe fn follow_session(
-        &mut self,
-        session: Option<&Arc<Session>>,
-        frame: u64,
-        starts_frame: bool,
-    ) {
+    pub(super) unsafe fn follow_session(&mut self, controls: &Controls, frame: u64, starts_frame: bool) {
         self.commit_recording();
-        let wanted = session.filter(|session| session.wants(frame));
+        if let Some(recorder) = &mut self.recorder {
+            recorder.sampler = controls.call_sites.then(|| recorder.sampler.take().unwrap_or_default());
+        }
+        let wanted = controls.recording.as_ref().filter(|session| session.wants(frame));
         self.recorder
             .take_if(|recorder| wanted.is_none_or(|session| !Arc::ptr_eq(session, &recorder.session)));
         let Some(session) =
@@ -198,6 +236,8 @@ impl Pipeline {
             encoder,
             mappings: Vec::new(),
             noted_size: [0; 2],
+            roles: Roles::default(),
+            sampler: controls.call_sites.then(Sampler::default),
         });
         let is_new = self.ever_called.iter().all(|command| command.effect().only_reads())
             && (self.state.share.is_alone() || !is_first_of_group);
@@ -212,6 +252,7 @@ impl Pipeline {
             // SAFETY: passed on to the caller.
             unsafe { self.record_first_viewport(&mut recorder) };
         }
+        self.open_scopes.split_terminator('\0').for_each(|name| recorder.mark_scope(Some(name)));
         recorder.commit();
         // Each command's first call takes the general route, which describes it.
         self.quick_entries.fill(None);
@@ -228,10 +269,12 @@ impl Pipeline {
             self.surface.reach([x, y, width, height]);
         }
         let Some(recorder) = &mut self.recorder else { return };
+        recorder.sampler.iter_mut().for_each(Sampler::end_frame);
         let size = self.surface.size;
         if std::mem::replace(&mut recorder.noted_size, size) != size {
             recorder.session.writer.note(Note::SurfaceSize(size));
         }
+        recorder.mark_time();
         push_other(
             &mut recorder.encoder.bytes,
             FRAME,

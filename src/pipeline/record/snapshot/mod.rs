@@ -71,6 +71,15 @@ impl Snapshot<'_> {
         unsafe { self.emit(command, &words![1, (&raw const name).cast::<std::ffi::c_void>()]) };
     }
 
+    fn labels(&mut self) {
+        let labels = crate::lock(&self.pipeline.state.share.group.catalog).labels.clone();
+        for ((kind, name), label) in labels {
+            let text = label.as_ptr().cast::<std::ffi::c_void>();
+            // SAFETY: the length is the text's.
+            unsafe { self.emit(Command::ObjectLabel, &words![kind.identifier(), name, label.len(), text]) };
+        }
+    }
+
     fn is(&self, since: Since) -> bool {
         self.pipeline.state.device.is(since)
     }
@@ -154,6 +163,7 @@ impl Pipeline {
             snapshot.uniform_buffers();
             bindings.iter().for_each(|(command, words)| snapshot.apply(*command, words));
             snapshot.drawing_state();
+            snapshot.labels();
             snapshot.note_uncopied_state();
         }
     }

@@ -1,0 +1,109 @@
+//! What the program's objects and uniforms are called.
+
+use rustc_hash::FxHashMap;
+
+use super::{Role, Seen};
+use crate::gl::enums::{self, *};
+use crate::gl::{Command, ObjectKind};
+
+/// Four of the largest fit a 2048 × 2048 atlas, which any device can have.
+const MAX_ATLAS_SIDE: u32 = 1024;
+const MAX_NAME_CHARACTERS: usize = 200;
+
+/// What a finding is about.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Subject {
+    Nothing,
+    Enum(u32),
+    Uniform { program: u32, location: i32 },
+    Object(ObjectKind, u32),
+    Objects(ObjectKind),
+}
+
+/// For one share group.
+#[derive(Clone, Default)]
+pub struct Catalog {
+    pub labels: FxHashMap<(ObjectKind, u32), String>,
+    /// Of 2D textures that could go into an atlas.
+    small_textures: FxHashMap<u32, [u32; 2]>,
+    pub uniforms: FxHashMap<u32, FxHashMap<i32, String>>,
+}
+
+/// Short, on one line, and unable to steer a terminal.
+pub fn printable(text: &str) -> String {
+    text.chars().take(MAX_NAME_CHARACTERS).map(|each| if each.is_control() { ' ' } else { each }).collect()
+}
+
+impl Catalog {
+    /// `bound_texture` gives the active unit's texture for a target.
+    pub fn follow(&mut self, role: Role, call: &Seen, bound_texture: impl FnOnce(u32) -> Option<u32>) {
+        let (args, text) = (call.args, || printable(&String::from_utf8_lossy(call.data)));
+        match role {
+            Role::Label if call.data.is_empty() => {
+                self.labels.remove(&(ObjectKind::identified(args.uint(0)), args.uint(1)));
+            }
+            Role::Label => {
+                _ = self.labels.insert((ObjectKind::identified(args.uint(0)), args.uint(1)), text())
+            }
+            Role::Lookup if call.command.core() == Command::GetUniformLocation && call.result as i32 >= 0 => {
+                self.uniforms.entry(args.uint(0)).or_default().entry(call.result as i32).or_insert_with(text);
+            }
+            Role::Link => _ = self.uniforms.remove(&args.uint(0)),
+            Role::Deletes(kind) => super::objects::deleted(call).for_each(|name| self.remove(kind, name)),
+            Role::Image => {
+                let texture = match call.command.core() {
+                    Command::TexImage2D | Command::CompressedTexImage2D if args.uint(1) != 0 => None,
+                    Command::TexImage2D | Command::CompressedTexImage2D | Command::TexStorage2D => {
+                        bound_texture(args.uint(0)).filter(|_| args.uint(0) == TEXTURE_2D)
+                    }
+                    Command::TextureStorage2D => Some(args.uint(0)),
+                    _ => None,
+                };
+                let Some(texture) = texture else { return };
+                let size = [args.uint(3), args.uint(4)];
+                let is_small = size.iter().all(|&side| side <= MAX_ATLAS_SIDE);
+                _ = if is_small {
+                    self.small_textures.insert(texture, size)
+                } else {
+                    self.small_textures.remove(&texture)
+                };
+            }
+            _ => {}
+        }
+    }
+
+    fn remove(&mut self, kind: ObjectKind, name: u32) {
+        self.labels.remove(&(kind.namespace(), name));
+        match kind {
+            ObjectKind::Texture => _ = self.small_textures.remove(&name),
+            ObjectKind::Program => _ = self.uniforms.remove(&name),
+            _ => {}
+        }
+    }
+
+    pub(super) fn fits_an_atlas(&self, texture: u32) -> bool {
+        self.small_textures.contains_key(&texture)
+    }
+
+    pub fn name(&self, subject: Subject) -> String {
+        match subject {
+            Subject::Nothing => String::new(),
+            Subject::Enum(value) => enums::name(value).map_or_else(|| format!("{value:#x}"), str::to_owned),
+            Subject::Uniform { program, location } => {
+                let name = self.uniforms.get(&program).and_then(|names| names.get(&location));
+                let name = name.cloned().unwrap_or_else(|| format!("at location {location}"));
+                format!("uniform {name} of {}", self.name(Subject::Object(ObjectKind::Program, program)))
+            }
+            Subject::Object(ObjectKind::Framebuffer, 0) => "the default framebuffer".into(),
+            Subject::Object(kind, 0) => format!("no {kind}"),
+            Subject::Object(kind, name) => {
+                let label =
+                    self.labels.get(&(kind, name)).map_or(String::new(), |label| format!(" \"{label}\""));
+                let size = self.small_textures.get(&name).filter(|_| kind == ObjectKind::Texture);
+                let size = size.map_or(String::new(), |[width, height]| format!(" ({width}x{height})"));
+                format!("{kind} {name}{label}{size}")
+            }
+            Subject::Objects(kind) => format!("{kind} objects"),
+        }
+    }
+}

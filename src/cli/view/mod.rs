@@ -1,0 +1,105 @@
+//! `glowscope view`.
+
+mod calls;
+mod index;
+mod picture;
+mod search;
+mod state;
+mod timeline;
+mod ui;
+mod worker;
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use winit::event::WindowEvent;
+use winit::window::Window;
+
+use super::stage::{Loader, Show, Stage, Surface};
+use crate::surfaces::Surfaces;
+use ui::Viewer;
+
+/// Opens a trace in a window: its frames, its calls, and the state and the picture at any draw
+#[derive(clap::Args)]
+#[command(after_help = "\
+Keys: W worst frame, Left/Right frame, P/N draw, Up/Down call, / search, Esc quit
+
+Example:
+  glowscope view game.gltrace --frame 500")]
+pub struct Arguments {
+    trace: PathBuf,
+    /// Start at the end of this frame [default: the slowest]
+    #[arg(long, value_name = "N")]
+    frame: Option<u64>,
+}
+
+/// Runs egui in the stage's window.
+struct App {
+    viewer: Viewer,
+    egui: egui::Context,
+    painter: Option<egui_glow::Painter>,
+    events: Option<egui_winit::State>,
+    input: egui::RawInput,
+    repaint_at: Option<Instant>,
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let egui = egui::Context::default();
+    egui.set_theme(egui::Theme::Dark);
+    egui.all_styles_mut(|style| {
+        style.visuals.widgets.noninteractive.fg_stroke.color = egui::Color32::from_gray(200)
+    });
+    let viewer = Viewer::open(&arguments.trace, arguments.frame)?;
+    let mut app =
+        App { viewer, egui, painter: None, events: None, input: Default::default(), repaint_at: None };
+    let stage = Stage { headless: false, api: None, size: [1280, 800], vsync: true, exact_format: None };
+    super::window::run(super::window::connect()?, &stage, "glowscope view", &mut app)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Show for App {
+    fn start(&mut self, loader: Loader) -> Result<()> {
+        // SAFETY: the stage keeps the context current.
+        let gl = Arc::new(unsafe { glow::Context::from_loader_function_cstr(loader) });
+        self.painter =
+            Some(egui_glow::Painter::new(gl, "", None, false).map_err(|error| anyhow::anyhow!("{error}"))?);
+        Ok(())
+    }
+
+    fn window_event(&mut self, window: &Window, event: &WindowEvent) -> bool {
+        let most_pixels = self.painter.as_ref().map(egui_glow::Painter::max_texture_side);
+        let events = self.events.get_or_insert_with(|| {
+            egui_winit::State::new(self.egui.clone(), egui::ViewportId::ROOT, window, None, None, most_pixels)
+        });
+        if *event == WindowEvent::RedrawRequested {
+            self.input = events.take_egui_input(window);
+            return false;
+        }
+        self.repaint_at = Some(Instant::now());
+        events.on_window_event(window, event).consumed
+    }
+
+    fn frame(&mut self, _: &mut Surfaces, surface: Surface) -> Result<ControlFlow<()>> {
+        let mut output = self.egui.run_ui(std::mem::take(&mut self.input), |ui| self.viewer.ui(ui));
+        let delay = output.viewport_output.values().map(|viewport| viewport.repaint_delay).min();
+        self.repaint_at = Instant::now().checked_add(delay.unwrap_or(Duration::MAX));
+        let (painter, scale) = (self.painter.as_mut().context("no context")?, output.pixels_per_point);
+        let primitives = self.egui.tessellate(output.shapes, scale);
+        painter.clear(surface.size, [0.0, 0.0, 0.0, 1.0]);
+        painter.paint_and_update_textures(surface.size, scale, &primitives, &mut output.textures_delta);
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn wants_frame(&self) -> bool {
+        self.repaint_at.is_some_and(|time| time <= Instant::now())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.painter.iter_mut().for_each(egui_glow::Painter::destroy);
+        Ok(())
+    }
+}

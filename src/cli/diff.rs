@@ -17,6 +17,9 @@ const MIN_TIMED_STRETCHES: usize = 8;
 /// The least change in a count's mean that matters, in percent.
 const COUNT_THRESHOLD: f64 = 1.0;
 
+/// Where one of these is lower, a rise in another count is its price, as a batcher's uploads are.
+const TOTALS: [&str; 4] = ["calls", "draws", "driver_calls", "driver_draws"];
+
 /// Compares two traces or CSV files column by column, and tells real changes from noise
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -26,7 +29,7 @@ Examples:
 pub struct Arguments {
     before: PathBuf,
     after: PathBuf,
-    /// Exit with 1 if any column is really higher
+    /// Exit with 1 if a time or a count is really higher
     #[arg(long)]
     fail_on_regression: bool,
     /// Compare only these columns
@@ -130,6 +133,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     })?;
     let (mut table, mut same, mut missing, mut higher, mut compared) =
         (Table::default(), Vec::new(), Vec::new(), Vec::new(), 0);
+    let mut totals_fell = false;
     table.row(["", "before p50", "p95", "p99", "after p50", "p95", "p99", "change", ""]);
     let only_after = after.columns.iter().filter(|(name, _)| before.column(name).is_err());
     for (name, _) in before.columns.iter().chain(only_after) {
@@ -152,8 +156,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             }
             Verdict::Noise => "noise",
             Verdict::TooFewFrames => "too few frames",
-            Verdict::Lower => "lower",
-            Verdict::Higher => (higher.push(name.as_str()), "HIGHER").1,
+            Verdict::Lower => (totals_fell |= TOTALS.contains(&name.as_str()), "lower").1,
+            Verdict::Higher => (higher.push(name.as_str()), "higher").1,
         };
         let figures = sides.map(|side| {
             [50.0, 95.0, 99.0].map(|percent| format!("{:.*}", 3 * usize::from(is_time), at(side, percent)))
@@ -163,6 +167,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             [name.clone()].into_iter().chain(figures.into_iter().flatten()).chain([change, word.into()]),
         );
     }
+    let is_trade = totals_fell && arguments.columns.is_empty();
+    higher.retain(|name| !is_trade || name.ends_with("_ms") || TOTALS.contains(name));
     ensure!(compared > 0, "the two runs have no column with values in common");
     print(format!("{} frames before, {} after", before.frames.len(), after.frames.len()))?;
     (compared > same.len()).then(|| print(table)).transpose()?;

@@ -126,6 +126,12 @@ fn module_of(address: usize) -> Option<String> {
     (_ = address, None).1
 }
 
+/// They can be many times as long as the name.
+fn without_type_arguments(mut name: String) -> String {
+    name.truncate(name.find('<').filter(|&at| at > 0 && name.ends_with('>')).unwrap_or(name.len()));
+    name
+}
+
 /// The functions at an address, the inlined ones first.
 fn functions_at(address: usize, module: &Option<String>) -> Vec<SourceLine> {
     let mut functions = Vec::new();
@@ -133,7 +139,7 @@ fn functions_at(address: usize, module: &Option<String>) -> Vec<SourceLine> {
         functions.push(SourceLine {
             file: symbol.filename().map(|path| path.display().to_string()),
             line: symbol.lineno(),
-            function: symbol.name().map(|name| format!("{name:#}")),
+            function: symbol.name().map(|name| without_type_arguments(format!("{name:#}"))),
             module: module.clone(),
         })
     });
@@ -144,9 +150,11 @@ fn functions_at(address: usize, module: &Option<String>) -> Vec<SourceLine> {
 
 /// By its file if it has one, as inlined functions may have lost their paths.
 fn is_from(function: &SourceLine, files: &[&str], paths: &[&str]) -> bool {
-    let file = function.file.as_deref().unwrap_or_default().replace('\\', "/");
     let name = function.function.as_deref().unwrap_or_default().trim_start_matches('<');
-    files.iter().any(|part| file.contains(part)) || paths.iter().any(|path| name.starts_with(path))
+    match &function.file {
+        Some(file) => files.iter().any(|part| file.replace('\\', "/").contains(part)),
+        None => paths.iter().any(|path| name.starts_with(path)),
+    }
 }
 
 /// The program's own part of a stack. The first use reads the debug info, which can take seconds.

@@ -5,16 +5,19 @@
     reason = "every block is a test's own GL calls on its current context"
 )]
 
+mod budgets;
 mod cli;
 mod contexts;
 mod counting;
 mod csv_export;
+mod findings;
 mod flush_points;
 mod merging;
 mod overlay;
 mod random;
 mod raw;
 mod renderers;
+mod report;
 mod run;
 mod session;
 mod shaders;

@@ -146,3 +146,19 @@ fn the_overlay_paints_the_window_whatever_is_bound_and_takes_only_its_own_input(
         [false, true]
     );
 }
+
+#[test]
+fn the_panel_analyses_frames_only_while_its_findings_are_open() {
+    let gl = Session::new(Gles, Some(Optimize::OFF));
+    let (profiler, squares) = (gl.profiler.as_ref().unwrap(), Squares::new(&gl));
+    let mut panel = Panel::new(profiler);
+    let mut harness = Harness::builder().with_size([320.0, 900.0]).build_ui(|ui| panel.ui(ui));
+    let frames =
+        |harness: &mut Harness| (0..8).for_each(|_| (squares.draw(0..30), gl.end_frame(), harness.step()).0);
+    frames(&mut harness);
+    assert!(profiler.frames_since(0).iter().all(|frame| !frame.analyzed));
+    harness.get_by_label_contains("Findings").click();
+    frames(&mut harness);
+    harness.get_by_label("29 a frame; saves 29 draws a frame");
+    harness.get_by_label("29  uniform place of program 1");
+}

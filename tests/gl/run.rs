@@ -10,7 +10,7 @@ use crate::cli::{GLOWSCOPE, assert_refused, column, glowscope, read_png, succeed
 use crate::session::TRUE_GLES2;
 use crate::window::{Display, Running, wait_for_rows, wait_until};
 
-fn compile(folder: &Path, source: &str, options: &str) {
+pub fn compile(folder: &Path, source: &str, options: &str) {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs").join(source);
     let status = Command::new("cc").arg(source).args(options.split(' ')).current_dir(folder).status();
     assert!(

@@ -28,14 +28,29 @@ extern "system" fn get_integer(name: u32, to: *mut i32) {
     }
 }
 
-fn on_a_gpu(api: GlApi) -> Session {
+struct Timed(Session);
+
+impl std::ops::Deref for Timed {
+    type Target = Session;
+
+    fn deref(&self) -> &Session {
+        &self.0
+    }
+}
+
+/// llvmpipe writes to freed memory if a context goes while an elapsed-time query runs, which only this disguise starts.
+impl Drop for Timed {
+    fn drop(&mut self) {
+        self.end_frame();
+        Gl::load(self.context.loader()).Finish();
+    }
+}
+
+fn on_a_gpu(api: GlApi) -> Timed {
     let loader = headless(api, SIZE).loader();
     DRIVER.get_or_init(|| Gl::load(loader));
-    Session::with_stand_ins(
-        api,
-        Some(Optimize::OFF),
-        &[(c"glGetString", get_string as _), (c"glGetIntegerv", get_integer as _)],
-    )
+    let stand_ins = [(c"glGetString", get_string as _), (c"glGetIntegerv", get_integer as _)];
+    Timed(Session::with_stand_ins(api, Some(Optimize::OFF), &stand_ins))
 }
 
 /// Draws a frame with `during` in it, and gives its GPU time.
@@ -50,7 +65,7 @@ fn timed_frame(gl: &Session, squares: &Squares, during: impl FnOnce()) -> Option
 
 #[test]
 fn frames_get_a_gpu_time_unless_it_is_turned_off() {
-    for gl in [|| on_a_gpu(Gles), || on_a_gpu(Core), || Session::new(Gles, Some(Optimize::OFF))] {
+    for gl in [|| on_a_gpu(Gles), || on_a_gpu(Core), || Timed(Session::new(Gles, Some(Optimize::OFF)))] {
         let gl = gl();
         let squares = Squares::new(&gl).warmed_up();
         assert!(timed_frame(&gl, &squares, || {}).is_some_and(|time| time > 0.0));

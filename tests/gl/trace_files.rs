@@ -52,12 +52,14 @@ fn pack(chunks: &[(u32, Vec<u8>)]) -> Vec<u8> {
 
 #[test]
 fn the_samples_open_whole_and_verify() {
-    for (name, frames) in [("demo-naive", 3), ("demo-tuned", 3), ("egui", 3)] {
+    for (name, frames) in [("demo-naive", 3), ("demo-tuned", 3), ("egui", 3), ("call-sites", 3)] {
         let (recorded, counted) = read_all(&sample(name)).unwrap();
         assert!(recorded == counted && recorded > 50, "{name}: {recorded} calls, {counted} counted");
         let printed = succeed(Path::new("/"), &format!("verify {}", sample(name).display()), &[]);
         assert!(printed.starts_with(&format!("All {frames} frames are identical")), "{printed}");
     }
+    let printed = succeed(Path::new("/"), &format!("report {}", sample("call-sites").display()), &[]);
+    assert!(printed.contains("sprites.c:113 in main"), "{printed}");
 }
 
 #[test]
@@ -97,7 +99,7 @@ fn a_bad_file_gets_a_message_that_names_the_cause() {
         (changed(good.len() / 2, !good[good.len() / 2]), "checksum is wrong"),
     ] {
         std::fs::write(folder.path().join("bad.gltrace"), contents).unwrap();
-        for command in ["dump", "stats", "replay --headless", "verify"] {
+        for command in ["dump", "stats", "replay --headless", "verify", "report", "view"] {
             assert_refused(glowscope(folder.path(), &format!("{command} bad.gltrace"), &[]), cause);
         }
     }
@@ -139,9 +141,13 @@ fn no_change_to_a_traces_contents_crashes_the_reader_or_a_replay() {
             std::fs::write(&path, pack(&chunks)).unwrap();
             let is_readable = read_all(&path).is_ok();
             outcomes[usize::from(is_readable)] += 1;
-            for command in ["dump a.gltrace", "replay a.gltrace --headless"]
-                .into_iter()
-                .filter(|_| is_readable && mutation % 4 == 0)
+            for command in [
+                "dump a.gltrace",
+                "replay a.gltrace --headless",
+                "report a.gltrace --html a.html --chrome a.json",
+            ]
+            .into_iter()
+            .filter(|_| is_readable && mutation % 4 == 0)
             {
                 let ended = glowscope(folder.path(), command, &[]);
                 assert!(

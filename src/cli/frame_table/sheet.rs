@@ -86,7 +86,8 @@ pub fn read(mut text: impl Read, wants: impl Fn(&str) -> bool) -> Result<FrameTa
         let line = start.line() + record.position().map_or(1, csv::Position::line) - 1;
         let Some(last) = record.iter().rposition(|cell| !cell.trim_ascii().is_empty()) else { continue };
         let first = record[0].trim_ascii();
-        if first.starts_with(b"#")
+        if first.starts_with(b"# ")
+            || first.starts_with(b"#") && last == 0
             || first.first().is_some_and(u8::is_ascii_alphabetic) && names(&record) == header
         {
             continue;

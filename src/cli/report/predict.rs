@@ -12,7 +12,7 @@ use crate::trace::Reader;
 use crate::{HeadlessError, Optimize};
 
 /// A longer trace is predicted from its first frames.
-const MAX_CALLS: f64 = 1_000_000.0;
+const MAX_CALLS: f64 = 2_000_000.0;
 
 /// What the driver would receive, summed over the report's first `frames` frames.
 #[derive(Serialize)]

@@ -40,6 +40,7 @@ pub struct Index {
     /// A bit for each position, set for a draw.
     draws: Vec<u64>,
     pub calls: u64,
+    pub program_calls: u64,
     pub frames: Vec<Frame>,
     pub stats: FrameTable,
 }
@@ -78,7 +79,19 @@ impl Index {
         ensure!(calls > 0, "{} has no calls", path.display());
         let stats =
             frame_table::read(path, |name| matches!(name, "frame_ms" | "cpu_ms" | "draws" | "calls"))?;
-        Ok((Self { reader, pages, rows: FxHashMap::default(), draws, calls, frames, stats }, shortcuts))
+        Ok((
+            Self {
+                reader,
+                pages,
+                rows: FxHashMap::default(),
+                draws,
+                calls,
+                program_calls: number,
+                frames,
+                stats,
+            },
+            shortcuts,
+        ))
     }
 
     fn read_page(&mut self, page: u64) -> Result<Vec<Row>> {

@@ -103,3 +103,52 @@ impl Show for App {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::index::Index;
+    use super::worker::Worker;
+    use super::*;
+    use crate::replay::Outline;
+
+    fn answer<Q: Clone + PartialEq + Send + 'static, A: Send + 'static>(
+        worker: &mut Worker<Q, A>,
+        question: Q,
+    ) -> A {
+        while !worker.ask(question.clone()) {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        worker.answer.take().unwrap().unwrap()
+    }
+
+    #[test]
+    fn the_calls_state_and_picture_are_those_at_the_selected_draw() {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("traces/demo-naive.gltrace");
+        let (outline, (mut index, shortcuts)) =
+            (Arc::new(Outline::read(&path).unwrap()), Index::read(&path).unwrap());
+        let (last, size) = (index.end_of(2), index.frames[2].size);
+        let before = index.draw_before(last);
+
+        let draws = answer(&mut search::start(path.clone()), "TRIANGLES gldraw".into());
+        assert!(
+            draws.len() == 1500 && draws.ends_with(&[before.unwrap(), last]) && index.row(draws[7]).is_draw
+        );
+
+        let state = answer(&mut state::start(path.clone(), outline.clone()), (before, last));
+        let changed = state.iter().find(|item| item.is_changed).unwrap();
+        assert!(
+            changed.name.contains("u_transform")
+                && index.row(changed.set_at).text.contains("glUniformMatrix4fv")
+        );
+        assert!(state.iter().any(|item| item.name == "GL_BLEND" && !item.is_changed));
+
+        let mut quick = picture::start(path.clone(), outline.clone(), shortcuts);
+        let mut whole = picture::start(path, outline, Default::default());
+        let pictures = [last, draws[1100], draws[1200]]
+            .map(|at| [&mut quick, &mut whole].map(|worker| answer(worker, (at, size)).0));
+        assert!(pictures.iter().all(|[quick, whole]| quick == whole));
+        assert!(pictures[0][0] != pictures[2][0] && pictures[1][0] != pictures[2][0]);
+    }
+}

@@ -132,8 +132,8 @@ impl Viewer {
             starts.then(|| field.request_focus());
             ui.label(match found {
                 _ if self.search.is_busy => format!("Searching: {}%", self.search.progress(self.index.calls)),
-                None => format!("{} calls", self.index.calls),
-                Some(Ok(found)) => format!("{} of {} calls", found.len(), self.index.calls),
+                None => format!("{} calls", self.index.program_calls),
+                Some(Ok(found)) => format!("{} found", found.len()),
                 Some(Err(error)) => format!("{error:#}"),
             });
         });
@@ -222,8 +222,10 @@ impl Viewer {
                 {
                     let label =
                         egui::Label::new(code(&format!("  {word} {}", self.index.row(position).text)));
-                    clicked = clicked
-                        .or(ui.add(label.truncate().sense(egui::Sense::CLICK)).clicked().then_some(position));
+                    clicked = clicked.or(ui
+                        .add(if changed { label } else { label.truncate() }.sense(egui::Sense::CLICK))
+                        .clicked()
+                        .then_some(position));
                 }
             }
         }

@@ -11,11 +11,12 @@ pub struct HeadlessError(String);
 
 impl fmt::Display for HeadlessError {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            formatter,
-            "no headless GL context: {}. On Debian, install libegl1 libegl-mesa0 libgl1-mesa-dri",
-            self.0
-        )
+        let hint = if cfg!(target_os = "linux") {
+            ". On Debian, install libegl1 libegl-mesa0 libgl1-mesa-dri"
+        } else {
+            ""
+        };
+        write!(formatter, "no headless GL context: {}{hint}", self.0)
     }
 }
 

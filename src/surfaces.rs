@@ -3,8 +3,7 @@
 use std::ffi::{CStr, c_void};
 use std::num::NonZeroU32;
 
-use glutin::api::egl;
-use glutin::config::{Api, ColorBufferType, Config, ConfigSurfaceTypes, ConfigTemplateBuilder};
+use glutin::config::{ColorBufferType, Config, ConfigTemplateBuilder};
 use glutin::context::{ContextApi, ContextAttributesBuilder, GlProfile, PossiblyCurrentContext, Version};
 use glutin::display::GetGlDisplay;
 use glutin::error::{ErrorKind, Result};
@@ -90,7 +89,11 @@ impl Surfaces {
     }
 
     /// Off screen, on the first EGL device that can give a context of this kind, which is made current.
+    #[cfg(not(target_vendor = "apple"))]
     pub fn headless(api: GlApi, size: [u32; 2], format: Format) -> Result<Self> {
+        use glutin::api::egl;
+        use glutin::config::{Api, ConfigSurfaceTypes};
+
         let mut outcome = Err(ErrorKind::NotSupported("EGL lists no device").into());
         for device in egl::device::Device::query_devices()? {
             // SAFETY: no native display or window is involved.
@@ -113,6 +116,11 @@ impl Surfaces {
             }
         }
         outcome
+    }
+
+    #[cfg(target_vendor = "apple")]
+    pub fn headless(_: GlApi, _: [u32; 2], _: Format) -> Result<Self> {
+        Err(ErrorKind::NotSupported("it needs EGL, which macOS does not have").into())
     }
 
     fn pbuffer(config: Config, size: [u32; 2], srgb: bool) -> Result<Self> {

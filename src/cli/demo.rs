@@ -82,7 +82,7 @@ struct Graphics {
     overlay: Option<Overlay>,
 }
 
-struct Demo {
+pub struct Demo {
     arguments: Arguments,
     profiler: Profiler,
     /// Stands in for the overlay's when there is none.
@@ -95,31 +95,39 @@ struct Demo {
     screenshot_taken: bool,
 }
 
-pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
-    check_outputs(
-        &[arguments.proxy.csv.as_ref(), arguments.screenshot.as_ref(), arguments.record.record.as_ref()],
-        None,
-    )?;
-    arguments.frames = arguments.frames.or(arguments.stage.headless.then_some(HEADLESS_FRAMES));
-    let (stage, profiler) = (arguments.stage.clone(), Profiler::new());
-    profiler.set_call_sites(arguments.record.call_sites);
-    let comparison = Comparison::new(&profiler);
-    let mut demo = Demo {
-        arguments,
-        profiler,
-        comparison,
-        graphics: None,
-        csv: None,
-        recording: None,
-        frame: 0,
-        surface: None,
-        screenshot_taken: false,
-    };
-    stage.run("glowscope demo", &mut demo)?;
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let mut demo = Demo::new(arguments)?;
+    demo.stage().run("glowscope demo", &mut demo)?;
     Ok(ExitCode::SUCCESS)
 }
 
 impl Demo {
+    pub fn new(mut arguments: Arguments) -> Result<Self> {
+        check_outputs(
+            &[arguments.proxy.csv.as_ref(), arguments.screenshot.as_ref(), arguments.record.record.as_ref()],
+            None,
+        )?;
+        arguments.frames = arguments.frames.or(arguments.stage.headless.then_some(HEADLESS_FRAMES));
+        let profiler = Profiler::new();
+        profiler.set_call_sites(arguments.record.call_sites);
+        profiler.set_label(&Rung::Naive.name());
+        Ok(Self {
+            comparison: Comparison::new(&profiler),
+            arguments,
+            profiler,
+            graphics: None,
+            csv: None,
+            recording: None,
+            frame: 0,
+            surface: None,
+            screenshot_taken: false,
+        })
+    }
+
+    pub fn stage(&self) -> Stage {
+        self.arguments.stage.clone()
+    }
+
     fn comparison(&mut self) -> &mut Comparison {
         let overlay = self.graphics.as_mut().and_then(|graphics| graphics.overlay.as_mut());
         overlay.map_or(&mut self.comparison, |overlay| &mut overlay.panel.comparison)
@@ -210,13 +218,11 @@ impl Demo {
 impl Show for Demo {
     fn start(&mut self, loader: Loader) -> Result<()> {
         let Arguments { renderer, proxy: Proxy { optimize, .. }, compare, .. } = self.arguments;
-        self.profiler.set_label(&Rung::Naive.name());
-        self.comparison = Comparison::new(&self.profiler);
         if let (None, Some(path)) = (&self.recording, &self.arguments.record.record) {
             self.recording = Some(self.profiler.record(path, self.arguments.record.options())?);
         }
         // SAFETY: the stage keeps the context current.
-        let graphics = unsafe {
+        let mut graphics = unsafe {
             let gl = glow::Context::from_loader_function_cstr(self.profiler.wrap(loader));
             let wanted = self.arguments.overlay || !self.arguments.stage.headless;
             let mut overlay = wanted.then(|| Overlay::new(&self.profiler, loader)).transpose()?;
@@ -227,6 +233,12 @@ impl Show for Demo {
             let garden = Garden::new(&gl, self.arguments.scene.scene())?;
             Graphics { gl, unwrapped: glow::Context::from_loader_function_cstr(loader), garden, overlay }
         };
+        if let Some(lost) = self.graphics.take() {
+            // The user's settings, samples and exports outlive a context.
+            graphics.overlay.iter_mut().zip(lost.overlay).for_each(|(new, old)| new.panel = old.panel);
+            self.graphics = Some(graphics);
+            return Ok(());
+        }
         self.graphics = Some(graphics);
         let comparison = self.comparison();
         (comparison.compares_labels, comparison.alternating) = (true, compare);
@@ -272,5 +284,36 @@ impl Show for Demo {
         }
         self.profiler.last_frame_detail().choice.map(print).transpose()?;
         self.summary()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+    use crate::cli::{Cli, Command};
+    use crate::surfaces::Format;
+    use crate::{GlApi, Optimize};
+
+    #[test]
+    fn the_demo_keeps_its_settings_and_its_trace_when_its_context_is_replaced() {
+        let folder = tempfile::tempdir().unwrap();
+        let trace = folder.path().join("a.gltrace");
+        let words = ["glowscope", "demo", "--headless", "--overlay", "--record", trace.to_str().unwrap()];
+        let Command::Demo(arguments) = Cli::parse_from(words).command else { unreachable!() };
+        let (mut demo, surface) =
+            (Demo::new(arguments).unwrap(), Surface { size: [320, 180], pixels_per_point: 1.0 });
+        for is_first in [true, false] {
+            let mut surfaces = Surfaces::headless(GlApi::Gles, surface.size, Format::USUAL).unwrap();
+            demo.start(&surfaces.loader()).unwrap();
+            is_first.then(|| demo.input(Input::Key('t')));
+            (0..3).for_each(|_| assert!(demo.frame(&mut surfaces, surface).unwrap().is_continue()));
+            let last = demo.profiler.last_frame().unwrap();
+            assert_eq!((last.optimize, last.sent.draws), (Optimize { cache: false, ..Optimize::ALL }, 4));
+            (!is_first).then(|| demo.finish().unwrap());
+        }
+        let outline = crate::replay::Outline::read(&trace).unwrap();
+        assert_eq!((outline.contexts.len(), outline.frames), (2, Some(0..=5)));
     }
 }

@@ -1,5 +1,7 @@
 //! The command line.
 
+#[cfg(target_os = "android")]
+mod android;
 mod bench;
 mod check;
 mod demo;
@@ -28,6 +30,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::trace::RecordOptions;
+#[cfg(target_os = "android")]
+pub use android::{AndroidApp, android_main};
 
 const CHECK_FAILED: u8 = 1;
 /// Bad usage or input, as clap also reports it.

@@ -94,7 +94,8 @@ impl App<'_> {
             _ if self.show.window_event(window, &event) => {}
             WindowEvent::CloseRequested => ends = true,
             WindowEvent::KeyboardInput { event, .. }
-                if event.logical_key == NamedKey::Escape && event.state.is_pressed() =>
+                if matches!(event.logical_key, Key::Named(NamedKey::Escape | NamedKey::BrowserBack))
+                    && event.state.is_pressed() =>
             {
                 ends = true
             }
@@ -109,7 +110,13 @@ impl App<'_> {
                     .show
                     .frame(surfaces, Surface { size, pixels_per_point: window.scale_factor() as f32 })?
                     .is_break();
-                surfaces.swap()?;
+                match surfaces.swap() {
+                    Err(error) if error.error_kind() == glutin::error::ErrorKind::ContextLost && !ends => {
+                        self.open = None;
+                        return self.open(events);
+                    }
+                    swapped => swapped?,
+                }
             }
             event => inputs(event).into_iter().for_each(|input| self.show.input(input)),
         }

@@ -4,6 +4,7 @@
 //! Name sections to run only those: `cargo bench --bench overhead -- calls`.
 
 mod program;
+mod scale;
 mod sections;
 
 use std::path::Path;
@@ -34,6 +35,7 @@ impl Bench {
             "PROGRAM" => own.to_str().unwrap(),
             "glowscope" => env!("CARGO_BIN_EXE_glowscope"),
             "SPRITES_C" => concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/sprites.c"),
+            "LOADS_C" => concat!(env!("CARGO_MANIFEST_DIR"), "/benches/overhead/loads.c"),
             word => word,
         });
         let mut command = Command::new(words.next().unwrap());
@@ -46,6 +48,13 @@ impl Bench {
     /// The figure that the line prints last.
     fn figure(&self, line: &str) -> f64 {
         self.run(line, Stdio::piped()).split_whitespace().last().unwrap().parse().unwrap()
+    }
+
+    /// By the clock on the wall.
+    fn seconds(&self, line: &str) -> f64 {
+        let started = std::time::Instant::now();
+        self.run(line, Stdio::null());
+        started.elapsed().as_secs_f64()
     }
 
     fn judge(&mut self, name: &str, figures: String, ratio: f64, target: f64) {
@@ -71,6 +80,10 @@ fn main() -> ExitCode {
         && mode == "draw"
     {
         draw(frames, embedded.first().map(String::as_str));
+        return ExitCode::SUCCESS;
+    }
+    if arguments == ["paint"] {
+        println!("{}", program::paint_overlay());
         return ExitCode::SUCCESS;
     }
     let mut bench = Bench { folder: tempfile::tempdir().unwrap(), missed: false };

@@ -1,10 +1,10 @@
 //! The naive sprite program that every tool is measured on: 500 sprites, 6 textures in random order, 4 blend runs.
 
 use std::ffi::{CStr, c_void};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use glow::HasContext;
-use glowscope::{GlApi, Headless, Profiler};
+use glowscope::{GlApi, Headless, Input, Overlay, Profiler};
 
 pub const SPRITES: usize = 500;
 pub const CALLS_PER_FRAME: usize = SPRITES * 12 + 1;
@@ -126,5 +126,26 @@ pub fn run(frames: usize, profiler: Option<&Profiler>) -> f64 {
             context.swap().unwrap();
         }
         started.elapsed().as_nanos() as f64 / frames as f64
+    }
+}
+
+/// The mean time of painting the overlay at 60 frames a second, in nanoseconds, while it compares two settings.
+pub fn paint_overlay() -> f64 {
+    const FRAMES: usize = 240;
+    let (context, profiler) = (Headless::new(GlApi::Gles, [1280, 720]).unwrap(), Profiler::new());
+    // SAFETY: the context was just made current.
+    unsafe {
+        let sprites = Sprites::new(profiler.wrap(context.loader()));
+        let mut overlay = Overlay::new(&profiler, context.loader()).unwrap();
+        overlay.input(Input::Key('a'));
+        let times = (0..WARM_UP_FRAMES + FRAMES).map(|frame| {
+            std::thread::sleep(Duration::from_millis(16));
+            sprites.draw(frame);
+            profiler.end_frame();
+            let started = Instant::now();
+            overlay.paint([1280, 720], 1.0);
+            (started.elapsed(), context.swap().unwrap()).0
+        });
+        times.collect::<Vec<_>>()[WARM_UP_FRAMES..].iter().sum::<Duration>().as_nanos() as f64 / FRAMES as f64
     }
 }

@@ -1,19 +1,23 @@
 //! What is compared with what, and the targets.
 
 use std::process::Stdio;
-use std::time::Instant;
 
 use crate::Bench;
 use crate::program::CALLS_PER_FRAME;
 
 type Section = fn(&mut Bench);
-pub const ALL: [(&str, Section); 4] =
-    [("calls", calls), ("tools", tools), ("optimize", optimize), ("auto", auto)];
-
-const APITRACE: &str = "apitrace trace --api egl --output a.trace";
+pub const ALL: [(&str, Section); 6] = [
+    ("calls", calls),
+    ("tools", tools),
+    ("optimize", optimize),
+    ("auto", auto),
+    ("overlay", overlay),
+    ("scale", crate::scale::all),
+];
+pub const APITRACE: &str = "apitrace trace --api egl --output a.trace";
 
 /// The median of each line's figure, with the lines taking turns.
-fn medians<const N: usize>(rounds: usize, lines: [String; N], figure: impl Fn(&str) -> f64) -> [f64; N] {
+pub fn medians<const N: usize>(rounds: usize, lines: [String; N], figure: impl Fn(&str) -> f64) -> [f64; N] {
     let rounds: Vec<[f64; N]> = (0..rounds).map(|_| lines.each_ref().map(|line| figure(line))).collect();
     std::array::from_fn(|at| {
         let mut values: Vec<f64> = rounds.iter().map(|round| round[at]).collect();
@@ -79,11 +83,7 @@ fn tools(bench: &mut Bench) {
             format!("glowscope {command} a.gltrace"),
             format!("glowscope {command} long.gltrace"),
         ];
-        let [theirs, ours, long] = medians(3, lines, |line| {
-            let started = Instant::now();
-            bench.run(line, Stdio::null());
-            started.elapsed().as_secs_f64()
-        });
+        let [theirs, ours, long] = medians(3, lines, |line| bench.seconds(line));
         bench.judge(
             command,
             format!("{ours:.3} s; peer {theirs:.3} s; 10x as long {long:.3} s"),
@@ -123,4 +123,10 @@ fn auto(bench: &mut Bench) {
             target,
         );
     }
+}
+
+/// Laying out, painting and the driver's part in that, with the rasterising left out.
+fn overlay(bench: &mut Bench) {
+    let [time] = medians(3, ["PROGRAM paint".into()], |line| bench.figure(line) / 1e6);
+    bench.judge("overlay", format!("{time:.3} ms a frame, beside 0.5"), 0.5 / time, 1.0);
 }

@@ -17,6 +17,8 @@ use crate::pipeline::{Stack, source_lines};
 const CHUNK_BYTES: usize = 2 << 20;
 /// With this much waiting, whoever has more waits too. Nothing is ever dropped.
 const MAX_WAITING_BYTES: usize = 4 * CHUNK_BYTES;
+/// A buffer keeps this much room, so that a program which streams does not make it grow anew in every frame.
+const MAX_IDLE_BYTES: usize = 2 * MAX_WAITING_BYTES;
 /// A crash loses what came in the last two of these.
 const TICK: Duration = Duration::from_millis(250);
 
@@ -58,8 +60,8 @@ impl Writer {
         Ok(Self { shared, thread: Some(thread.map_err(failed)?).into() })
     }
 
-    /// Adds whole records of one context.
-    pub fn append(&self, context: u32, records: &[u8]) {
+    /// Takes whole records of one context, and leaves `records` empty.
+    pub fn append(&self, context: u32, records: &mut Vec<u8>) {
         let is_full = |queue: &mut Queue| {
             !queue.closed && !queue.calls.is_empty() && queue.calls.len() + records.len() > MAX_WAITING_BYTES
         };
@@ -73,11 +75,18 @@ impl Writer {
                 push_other(&mut queue.calls, CONTEXT, &[&context.to_le_bytes()]);
             }
             let before = queue.calls.len();
-            queue.calls.extend_from_slice(records);
+            // A frame of streamed pixels is worth not copying again.
+            if before == 0 && records.len() >= CHUNK_BYTES {
+                std::mem::swap(&mut queue.calls, records);
+            } else {
+                queue.calls.append(records);
+            }
             if before < CHUNK_BYTES && queue.calls.len() >= CHUNK_BYTES {
                 self.shared.changed.notify_all();
             }
         }
+        records.clear();
+        records.shrink_to(MAX_IDLE_BYTES);
     }
 
     pub fn note(&self, note: Note) {
@@ -130,7 +139,7 @@ impl Shared {
                 (queue, is_due) = (waited.0, waited.1.timed_out());
             }
             calls.clear();
-            calls.shrink_to(2 * MAX_WAITING_BYTES);
+            calls.shrink_to(MAX_IDLE_BYTES);
             std::mem::swap(&mut calls, &mut queue.calls);
             let (mut notes, stacks) = (std::mem::take(&mut queue.notes), std::mem::take(&mut queue.stacks));
             let closed = queue.closed;

@@ -46,9 +46,7 @@ pub struct Recorder {
 impl Recorder {
     fn commit(&mut self) {
         if !self.encoder.bytes.is_empty() {
-            self.session.writer.append(self.context, &self.encoder.bytes);
-            self.encoder.bytes.clear();
-            self.encoder.bytes.shrink_to(4 * COMMIT_BYTES);
+            self.session.writer.append(self.context, &mut self.encoder.bytes);
         }
     }
 

@@ -9,7 +9,7 @@ use super::catalog::Subject;
 use super::ledger::{Cause, Ledger};
 use super::tracker::Change;
 use super::{FindingKind, Role, Seen, Setting, Tracker};
-use crate::gl::enums::TEXTURE_2D;
+use crate::gl::enums::*;
 use crate::gl::{DrawForm, ObjectKind};
 
 const TINY_DRAW_VERTICES: i64 = 100;
@@ -21,6 +21,8 @@ pub struct Breaks {
     /// The frame's last draw, and its vertices if they are known.
     last: Option<(Cause, Option<i64>)>,
     last_was_tiny: bool,
+    /// What the last draw made: points, lines or surfaces. It is not known of a display list.
+    primitive: Option<u32>,
     interruptions: Vec<(FindingKind, Cause)>,
     /// The values that this frame has drawn with. Sorting saves a draw only where one comes back.
     used: FxHashSet<(Setting, u64)>,
@@ -48,7 +50,7 @@ impl Breaks {
 
     pub fn interrupt(&mut self, role: Role, call: &Seen, tracker: &Tracker) {
         let (kind, subject) = match role {
-            Role::Clear => (FindingKind::Target, None),
+            Role::NewPass => (FindingKind::Target, None),
             Role::WritesBuffer(_, which) => (
                 FindingKind::Buffer,
                 tracker.buffer(which, call).map(|name| Subject::Object(ObjectKind::Buffer, name)),
@@ -67,7 +69,15 @@ impl Breaks {
     }
 
     pub fn draw(&mut self, role: Role, call: &Seen, tracker: &mut Tracker, ledger: &mut Ledger) {
-        let is_first = self.last.is_none();
+        let primitive = (role != Role::CallList).then(|| match call.args.uint(0) {
+            _ if role == Role::Draw(DrawForm::Rectangle) => TRIANGLES,
+            POINTS => POINTS,
+            LINES..=LINE_STRIP => LINES,
+            _ => TRIANGLES,
+        });
+        let primitives = std::mem::replace(&mut self.primitive, primitive).zip(primitive);
+        // A display list may change anything, so nothing is said of the breaks beside it.
+        let is_first = self.last.is_none() || primitives.is_none();
         self.close_last(ledger);
         self.last = Some((call.cause(), vertices(role, call)));
         // A bit for each kind that the break has, and for each that some part of cannot be removed.
@@ -95,6 +105,14 @@ impl Breaks {
                 is_removable,
             );
         });
+        if primitives.is_some_and(|(before, now)| before != now) {
+            blame(
+                ledger,
+                FindingKind::State,
+                Cause { subject: Subject::PrimitiveType, ..call.cause() },
+                false,
+            );
+        }
         for (kind, cause) in self.interruptions.drain(..) {
             blame(ledger, kind, cause, kind != FindingKind::Target);
         }

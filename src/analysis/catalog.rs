@@ -15,6 +15,7 @@ const MAX_NAME_CHARACTERS: usize = 200;
 pub enum Subject {
     Nothing,
     Enum(u32),
+    PrimitiveType,
     Uniform { program: u32, location: i32 },
     Object(ObjectKind, u32),
     Objects(ObjectKind),
@@ -88,6 +89,7 @@ impl Catalog {
     pub fn name(&self, subject: Subject) -> String {
         match subject {
             Subject::Nothing => String::new(),
+            Subject::PrimitiveType => "the type of primitive".into(),
             Subject::Enum(value) => enums::name(value).map_or_else(|| format!("{value:#x}"), str::to_owned),
             Subject::Uniform { program, location } => {
                 let name = self.uniforms.get(&program).and_then(|names| names.get(&location));

@@ -67,6 +67,7 @@ impl TraceAnalysis {
             Event::ScopeEnd => self.analysis.end_scope(),
             Event::CallSite { id, weight } => self.sample = Some(Sample { site: id, weight }),
             Event::Duration(nanoseconds) => self.nanoseconds = Some(nanoseconds),
+            Event::UnseenUse => self.analysis.tracker().use_all(),
             Event::ClientArray { .. } | Event::MappedWrite { .. } => {}
         }
     }

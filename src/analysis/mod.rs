@@ -107,6 +107,10 @@ impl Analysis {
         &mut self.context.tracker
     }
 
+    pub fn lists(&mut self) -> &mut FxHashMap<u32, u64> {
+        &mut self.context.lists
+    }
+
     pub fn catalog(&mut self) -> &mut Catalog {
         &mut self.ledger.catalog
     }

@@ -27,7 +27,8 @@ pub enum Role {
     NewList,
     EndList,
     CallList,
-    Clear,
+    /// Clears the framebuffer, or changes what is attached to it.
+    NewPass,
     WritesBuffer(BufferOp, BufferRef),
     /// Uploads to a texture, or gives it storage.
     Image,
@@ -53,7 +54,7 @@ impl Role {
     pub fn of(command: Command) -> Self {
         let starts =
             |prefixes: &[&str]| prefixes.iter().any(|prefix| command.name()[2..].starts_with(prefix));
-        let object = || command.result().1.or(command.parameters().last()?.object);
+        let object = || command.result().1.or_else(|| command.parameters().last()?.object);
         match (command.effect(), command.category()) {
             (Effect::Set(setter), _) => Self::Sets(Sets::Modelled(setter)),
             (Effect::Uniform(setter), _) => Self::Sets(Sets::Uniform(setter)),
@@ -74,7 +75,9 @@ impl Role {
             (Effect::Submit, _) => Self::Flush,
             (Effect::Wait, Category::Sync) if starts(&["Finish", "ClientWait"]) => Self::Wait,
             (Effect::Read, Category::Sync) => Self::Readback,
-            (_, Category::Clear) => Self::Clear,
+            (_, Category::Clear) => Self::NewPass,
+            _ if starts(&["Framebuffer", "NamedFramebuffer"]) => Self::NewPass,
+            _ if starts(&["DrawPixels", "Bitmap", "CallLists"]) => Self::Interrupts,
             // These are how a program avoids waiting.
             _ if starts(&["GetSync", "GetQuery", "GetGraphicsReset"]) => Self::Other,
             (_, Category::Query) => Self::Query,

@@ -11,8 +11,40 @@ use super::ledger::Cause;
 use super::role::Sets;
 use super::{FindingKind, Role, Sample, Seen};
 use crate::gl::enums::*;
-use crate::gl::{BufferRef, Command, Effect, ObjectKind, Setter, Type};
+use crate::gl::{BufferRef, Command, Effect, ObjectKind, Setter};
 use crate::state::TRACKED_ATTRIBUTES;
+
+/// The parameters that say which piece of state a call sets, and not what to.
+const SELECTORS: [&str; 17] = [
+    "target",
+    "pname",
+    "face",
+    "light",
+    "coord",
+    "plane",
+    "array",
+    "texunit",
+    "unit",
+    "index",
+    "bindingindex",
+    "attribindex",
+    "buf",
+    "first",
+    "vaobj",
+    "sampler",
+    "location",
+];
+
+/// The fixed-function capabilities that each texture unit has for itself.
+fn belongs_to_a_unit(setting: Setting) -> bool {
+    matches!(
+        setting,
+        Setting::Capability(
+            TEXTURE_1D | TEXTURE_2D | TEXTURE_3D | TEXTURE_CUBE_MAP | TEXTURE_RECTANGLE | TEXTURE_GEN_S
+                ..=TEXTURE_GEN_Q
+        )
+    )
+}
 
 /// A piece of state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -79,6 +111,8 @@ pub struct Tracker {
     unit: u32,
     vertex_array: u32,
     array_buffer: u32,
+    /// By each other target. An indexed bind sets this too.
+    generic_buffers: FxHashMap<u32, u32>,
     arrays: FxHashMap<u32, Arrays>,
     unique: u64,
 }
@@ -153,9 +187,13 @@ impl Tracker {
             }
             Sets::Matrix => return own(0, Some(Kind::Uniform)),
             Sets::Other(kind) => {
-                let selects = call.command.effect() == Effect::CurrentAttribute
-                    || matches!(call.command.parameters(), [first, _, ..] if first.kind == Type::Enum);
-                return own(if selects { arg(0) } else { 0 }, Some(kind));
+                let parameters = call.command.parameters().iter().enumerate();
+                let selectors = parameters.filter(|(_, parameter)| SELECTORS.contains(&parameter.name));
+                let unit = if call.command.name().starts_with("glTex") { self.unit } else { 0 };
+                return own(
+                    selectors.fold(unit, |mixed, (at, _)| mixed.wrapping_mul(0x9E37_79B9) ^ arg(at)),
+                    Some(kind),
+                );
             }
         };
         match setter {
@@ -240,10 +278,10 @@ impl Tracker {
     #[inline]
     pub(super) fn set(&mut self, how: Sets, call: &Seen) -> Option<Cause> {
         let (setting, object, kind) = self.decode(how, call);
+        self.select(setting, object);
         if call.redundant && self.entries.contains_key(&setting) {
             return None;
         }
-        self.select(setting, object);
         let value = self.hash(how, call, setting, object);
         // Other functions write state that they are not tracked under, and a framebuffer can be bound for reading too.
         let is_followed = matches!(how, Sets::Modelled(_) | Sets::Uniform(_))
@@ -253,11 +291,8 @@ impl Tracker {
                     | Setting::IndexedBuffer { .. }
                     | Setting::Uniform { location: -1, .. }
             )
-            && !matches!(
-                setting,
-                Setting::Capability(TEXTURE_2D)
-                    | Setting::Other { function: Command::VertexAttribDivisor, .. }
-            )
+            && !belongs_to_a_unit(setting)
+            && !matches!(setting, Setting::Other { function: Command::VertexAttribDivisor, .. })
             && !matches!(how, Sets::Uniform(setter) if !setter.is_one_plain_value(call.args));
         let epoch = if is_followed && !call.synthetic && !call.redundant { self.epoch + 1 } else { 0 };
         let is_changed = kind.is_some() && !call.redundant;
@@ -304,8 +339,15 @@ impl Tracker {
             Setting::Other { function, .. } if matches!(function.effect(), Effect::Set(setter) if setter != Setter::VertexAttribDivisor) => {
                 &[]
             }
-            Setting::Other { .. } | Setting::TextureParameter { .. } | Setting::Capability(TEXTURE_2D) => {
-                return self.use_all();
+            Setting::Other { .. } | Setting::TextureParameter { .. } => return self.use_all(),
+            _ if belongs_to_a_unit(setting) => return self.use_all(),
+            Setting::IndexedBuffer { target, .. } => {
+                self.generic_buffers.insert(target, object);
+                &[]
+            }
+            Setting::Buffer { target } => {
+                self.generic_buffers.insert(target, object);
+                &[]
             }
             _ => &[],
         };
@@ -319,7 +361,7 @@ impl Tracker {
         setting.subject(object)
     }
 
-    pub(super) fn use_all(&mut self) {
+    pub fn use_all(&mut self) {
         self.epoch += 1;
     }
 
@@ -411,11 +453,8 @@ impl Tracker {
             BufferRef::Named(at) => Some(call.args.uint(at.into())),
             BufferRef::Bound(at) => match call.args.uint(at.into()) {
                 ELEMENT_ARRAY_BUFFER => self.object(Setting::Elements { array: self.vertex_array }),
-                UNIFORM_BUFFER => self
-                    .object(Setting::Buffer { target: UNIFORM_BUFFER })
-                    .filter(|&name| name != 0)
-                    .or(self.uniform_buffers().next()),
-                target => self.object(Setting::Buffer { target }),
+                ARRAY_BUFFER => Some(self.array_buffer),
+                target => self.generic_buffers.get(&target).copied(),
             },
         }
     }

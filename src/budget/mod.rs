@@ -123,7 +123,7 @@ impl Budget {
         Ok(())
     }
 
-    /// Succeeds only if the frames are within every limit. An unknown column, a column with no values, no limits and
+    /// Succeeds only if the frames are within every limit. An unknown column, a missing value (other than some of the GPU's times), no limits and
     /// no frames are all errors.
     pub fn check(&self, frames: &[FrameStats]) -> Result<(), BudgetError> {
         let mut table = FrameTable::of_stats(|name| self.wants(name));
@@ -156,6 +156,13 @@ fn judge(limit: &Limit, table: &FrameTable) -> Result<(bool, String), BudgetErro
     let found = percentile(&mut known, limit.percent).ok_or_else(|| {
         BudgetError::invalid(format!("no frame has a value for {}, so it cannot be checked", limit.column))
     })?;
+    // Only a GPU's times go missing in the ordinary way.
+    if let Some(at) = values.iter().position(|value| value.is_nan()).filter(|_| limit.column != "gpu_ms") {
+        return Err(BudgetError::invalid(format!(
+            "frame {} has no value for {}, so it cannot be checked",
+            table.frames[at], limit.column
+        )));
+    }
     let passes = found <= limit.most;
     let shown = |value: f64| (value * 1e4).round() / 1e4;
     let (verdict, side) = if passes { ("ok  ", "within") } else { ("FAIL", "over") };

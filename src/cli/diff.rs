@@ -17,7 +17,7 @@ const MIN_TIMED_STRETCHES: usize = 8;
 /// The least change in a count's mean that matters, in percent.
 const COUNT_THRESHOLD: f64 = 1.0;
 
-/// Where one of these is lower, a rise in another count is its price, as a batcher's uploads are.
+/// Where one of these has fallen by a quarter, a rise in another count is its price, as a batcher's uploads are.
 const TOTALS: [&str; 4] = ["calls", "draws", "driver_calls", "driver_draws"];
 
 /// Compares two traces or CSV files column by column, and tells real changes from noise
@@ -62,21 +62,27 @@ fn at(values: &[f64], percent: f64) -> f64 {
     percentile(&mut values.to_vec(), percent).unwrap_or(f64::NAN)
 }
 
-/// A change is real if it is large enough, and at most one stretch in eight that differs goes the other way.
-/// Gives the change in percent too.
-fn compare(sides: [&[f64]; 2], (_, statistic): Statistic, threshold: f64) -> (Verdict, f64) {
+/// A change is real if it is large enough, and at most an eighth of the steps go the other way. `weigh` gives a
+/// step's say in that. Gives the change in percent too.
+fn compare(
+    sides: [&[f64]; 2],
+    (_, statistic): Statistic,
+    threshold: f64,
+    weigh: fn(f64) -> f64,
+) -> (Verdict, f64) {
     let stretches = STRETCHES.min(sides[0].len()).min(sides[1].len());
     let stretch = |side: &[f64], at: usize| {
         statistic(&side[at * side.len() / stretches..(at + 1) * side.len() / stretches])
     };
     let steps: Vec<f64> = (0..stretches).map(|at| stretch(sides[1], at) - stretch(sides[0], at)).collect();
-    let [rises, falls] = [1.0, -1.0].map(|sign| steps.iter().filter(|&step| step * sign > 0.0).count());
+    let [rises, falls] = [1.0, -1.0]
+        .map(|sign| steps.iter().filter(|&step| step * sign > 0.0).map(|&step| weigh(step)).sum::<f64>());
     let [before, after] = sides.map(statistic);
     let change = if before == after { 0.0 } else { (after / before - 1.0) * 100.0 };
     let verdict = match change {
-        0.0 if rises + falls == 0 => Verdict::Same,
-        _ if change > threshold && falls * 8 <= rises + falls => Verdict::Higher,
-        _ if change < -threshold && rises * 8 <= rises + falls => Verdict::Lower,
+        0.0 if rises + falls == 0.0 => Verdict::Same,
+        _ if change > threshold && falls * 8.0 <= rises + falls => Verdict::Higher,
+        _ if change < -threshold && rises * 8.0 <= rises + falls => Verdict::Lower,
         _ => Verdict::Noise,
     };
     (verdict, change)
@@ -85,7 +91,9 @@ fn compare(sides: [&[f64]; 2], (_, statistic): Statistic, threshold: f64) -> (Ve
 /// Gives the verdict, with the statistic that it rests on and that one's change.
 fn judge(sides: [&[f64]; 2], is_time: bool, threshold: f64) -> (Verdict, &'static str, f64) {
     let by = |statistic: Statistic, threshold| {
-        let (verdict, change) = compare(sides, statistic, threshold);
+        // One slow spell must not outweigh the rest of a run, but a count is exact.
+        let (verdict, change) =
+            compare(sides, statistic, threshold, if is_time { |_| 1.0 } else { f64::abs });
         (verdict, statistic.0, change)
     };
     if !is_time {
@@ -94,6 +102,11 @@ fn judge(sides: [&[f64]; 2], is_time: bool, threshold: f64) -> (Verdict, &'stati
     let (typical, slow) = (by(P50, threshold), by(P95, threshold));
     match (typical.0, slow.0) {
         (Verdict::Same, Verdict::Same) => typical,
+        (Verdict::Higher, _)
+            if sides.iter().all(|side| side.len() > 2) && at(sides[1], 1e-9) > 2.0 * at(sides[0], 100.0) =>
+        {
+            typical
+        }
         _ if sides.iter().any(|side| side.len() < MIN_TIMED_STRETCHES) => {
             (Verdict::TooFewFrames, typical.1, typical.2)
         }
@@ -156,7 +169,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             }
             Verdict::Noise => "noise",
             Verdict::TooFewFrames => "too few frames",
-            Verdict::Lower => (totals_fell |= TOTALS.contains(&name.as_str()), "lower").1,
+            Verdict::Lower => (totals_fell |= TOTALS.contains(&name.as_str()) && change <= -25.0, "lower").1,
             Verdict::Higher => (higher.push(name.as_str()), "higher").1,
         };
         let figures = sides.map(|side| {
@@ -168,7 +181,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         );
     }
     let is_trade = totals_fell && arguments.columns.is_empty();
-    higher.retain(|name| !is_trade || name.ends_with("_ms") || TOTALS.contains(name));
+    higher.retain(|name| !is_trade || name.ends_with("_ms") || *name == "syncs" || TOTALS.contains(name));
     ensure!(compared > 0, "the two runs have no column with values in common");
     print(format!("{} frames before, {} after", before.frames.len(), after.frames.len()))?;
     (compared > same.len()).then(|| print(table)).transpose()?;
@@ -215,6 +228,9 @@ mod tests {
         assert_eq!(judge([&[10.0; 800], &hitching], true, 10.0), (Verdict::Higher, "p95", 200.0));
         let one_scene = [[50.0; 100], [50.0; 100], [80.0; 100]].concat();
         assert_eq!(judge([&[50.0; 300], &one_scene], false, 10.0).0, Verdict::Higher);
-        assert_eq!(judge([&[1.0; 3], &[9.0; 3]], true, 10.0).0, Verdict::TooFewFrames);
+        let mostly = [&[1000.0; 13][..], &[98.0; 3]].concat();
+        assert_eq!(judge([&[100.0; 16], &mostly], false, 10.0).0, Verdict::Higher);
+        assert_eq!(judge([&[1.0; 3], &[1.9; 3]], true, 10.0).0, Verdict::TooFewFrames);
+        assert_eq!(judge([&[1.0; 3], &[9.0; 3]], true, 10.0).0, Verdict::Higher);
     }
 }

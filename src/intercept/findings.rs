@@ -2,19 +2,25 @@
 
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use super::Profiler;
 use super::current::Context;
 use crate::Report;
 use crate::pipeline::Pipeline;
+use crate::state::Mailbox;
 
 /// Ends its scope when it is dropped. See [`Profiler::scope`].
 #[must_use = "the scope ends when this is dropped"]
-pub struct Scope(PhantomData<*const ()>);
+pub struct Scope {
+    context: Option<Arc<Mailbox>>,
+    stays_on_its_thread: PhantomData<*const ()>,
+}
 
 impl Drop for Scope {
     fn drop(&mut self) {
-        Context::with_current(Pipeline::end_scope);
+        self.context.iter().for_each(|mailbox| _ = mailbox.ended_scopes.fetch_add(1, Ordering::Relaxed));
+        Context::with_current(Pipeline::end_owed_scopes);
     }
 }
 
@@ -55,8 +61,9 @@ impl Profiler {
     /// Names the calls that this thread makes until the result is dropped, as a GL debug group would. Scopes nest,
     /// and reports give each one's counts and time. It makes no GL call.
     pub fn scope(&self, name: &str) -> Scope {
-        Context::with_current(|pipeline| pipeline.begin_scope(name));
-        Scope(PhantomData)
+        let mut context = None;
+        Context::with_current(|pipeline| context = Some(pipeline.begin_scope(name)));
+        Scope { context, stays_on_its_thread: PhantomData }
     }
 
     /// Whether traces and analyses sample where calls are made, so that findings name source lines.

@@ -97,6 +97,7 @@ impl Batcher {
         if let Some(reason) = started.err().or(earlier) {
             self.breaks[reason as usize] += 1;
         }
+        started.is_err().then(|| self.constants.keep_only(0));
         if let Some(batch) = self.batch.as_mut().filter(|_| !self.geometry.from_client_memory) {
             batch.original =
                 Some((command, entry, std::array::from_fn(|at| args.0.get(at).copied().unwrap_or(0))));

@@ -52,6 +52,7 @@ impl Pipeline {
                 self.timer.retire(&mut self.driver);
             }
             self.read_notices();
+            self.end_owed_scopes();
             #[cfg(feature = "trace")]
             self.follow_session(&controls, number, self.frame.first_call.is_none());
             if self.frame.first_call.is_none() {
@@ -178,6 +179,7 @@ impl Pipeline {
             notices.into_iter().for_each(|notice| self.state.receive(notice));
             self.state.expect_rebinds();
             self.batcher.targets.forget();
+            self.batcher.constants.keep_only(0);
             if self.can_ask_driver() {
                 self.with_batcher(Batcher::drop_dead_plans);
             }
@@ -218,6 +220,7 @@ impl Pipeline {
         // SAFETY: passed on to the caller.
         unsafe { self.flush() };
         self.forget_values();
+        self.mark_unseen_use();
     }
 
     /// # Safety
@@ -311,6 +314,7 @@ impl Pipeline {
         self.forget_values();
         self.state.buffers.drop_copies();
         self.tally.unregistered_calls += 1;
+        self.mark_unseen_use();
         #[cfg(feature = "trace")]
         self.note_gap("calls to functions that are not in the GL registry");
     }
@@ -341,6 +345,7 @@ impl Pipeline {
         // SAFETY: passed on to the caller.
         unsafe { self.meet_window_system() };
         self.state.shared_storage = true;
+        self.mark_unseen_use();
         self.note_gap("the contents of images that the window system shares");
         self.batcher.targets.forget();
     }

@@ -64,6 +64,22 @@ impl Legacy {
         self.primitive.is_some()
     }
 
+    /// Each display list, with the draws that it would make now.
+    pub fn draws_by_list(&self) -> impl Iterator<Item = (u32, u64)> {
+        self.lists.keys().map(|&name| (name, self.draws_in(name, 0)))
+    }
+
+    fn draws_in(&self, name: u32, depth: u32) -> u64 {
+        let steps =
+            self.lists.get(&name).filter(|_| depth < MAX_NESTING).into_iter().flat_map(|list| &list.steps);
+        let draws = |step: &Step| match *step {
+            Step::Begin(_) | Step::Draw(_) => 1,
+            Step::Call(inner) if inner != name => self.draws_in(inner, depth + 1),
+            _ => 0,
+        };
+        steps.map(draws).sum()
+    }
+
     fn note(&mut self, unfollowed: Unfollowed) {
         self.unfollowed = self.unfollowed.max(Some(unfollowed));
     }

@@ -102,7 +102,12 @@ impl Sampler {
             schedule.left = schedule.gap;
         }
         let mut stack = Stack::with_capacity(MAX_FRAMES);
-        backtrace::trace(|frame| (stack.push(frame.ip() as usize), stack.len() < MAX_FRAMES).1);
+        let push = |frame: &backtrace::Frame| (stack.push(frame.ip() as usize), stack.len() < MAX_FRAMES).1;
+        cfg_select! {
+            // SAFETY: this unwinder needs no lock. The crate's own is held for as long as debug info is being read.
+            unix => { unsafe { backtrace::trace_unsynchronized(push) } }
+            _ => { backtrace::trace(push) }
+        }
         let site = FxBuildHasher.hash_one(&stack);
         if !self.known.contains(&site) {
             (self.known.len() < MAX_STACKS).then_some(())?;

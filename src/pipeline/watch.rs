@@ -1,5 +1,6 @@
 //! Feeds the analysis from a running program.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
@@ -8,7 +9,7 @@ use crate::analysis::{Analysis, Role, Roles, Seen, printable};
 use crate::gl::enums::*;
 use crate::gl::{Args, Command, Effect, Entry, Length};
 use crate::lock;
-use crate::state::{Slot, TRACKED_ATTRIBUTES, TRACKED_UNITS};
+use crate::state::{Mailbox, Slot, TRACKED_ATTRIBUTES, TRACKED_UNITS};
 
 /// Longer than any label that a driver need accept. A call that claims more may have no such memory.
 const MAX_TEXT_BYTES: i32 = 4096;
@@ -130,15 +131,27 @@ impl Pipeline {
         lock(&self.state.share.group.catalog).follow(role, &call, |target| self.state.bound_texture(target));
     }
 
-    pub fn begin_scope(&mut self, name: &str) {
+    /// Gives where to say that it has ended.
+    pub fn begin_scope(&mut self, name: &str) -> Arc<Mailbox> {
+        self.end_owed_scopes();
         self.open_scopes.extend([name.split('\0').next().unwrap_or_default(), "\0"]);
         self.mark_scope(Some(name));
+        self.state.share.mailbox.clone()
     }
 
-    pub fn end_scope(&mut self) {
-        self.open_scopes.pop();
-        self.open_scopes.truncate(self.open_scopes.rfind('\0').map_or(0, |at| at + 1));
-        self.mark_scope(None);
+    pub fn end_owed_scopes(&mut self) {
+        for _ in 0..self.state.share.mailbox.ended_scopes.swap(0, Ordering::Relaxed) {
+            self.open_scopes.pop();
+            self.open_scopes.truncate(self.open_scopes.rfind('\0').map_or(0, |at| at + 1));
+            self.mark_scope(None);
+        }
+    }
+
+    /// Something other than a GL call that the proxy knows may have used the state.
+    pub(super) fn mark_unseen_use(&mut self) {
+        #[cfg(feature = "trace")]
+        self.recorder.iter_mut().for_each(|recorder| recorder.mark_unseen_use());
+        self.watch.iter_mut().for_each(|watch| watch.analysis.tracker().use_all());
     }
 
     fn mark_scope(&mut self, begins: Option<&str>) {
@@ -233,6 +246,7 @@ impl Pipeline {
         bind(Command::BindVertexArray, &[], known(Slot::VERTEX_ARRAY).or(Some(0)));
         bind(Command::BindBuffer, &[ARRAY_BUFFER.into()], known(Slot::ARRAY_BUFFER).or(Some(0)));
         bind(Command::UseProgram, &[], known(Slot::PROGRAM));
+        analysis.lists().extend(self.legacy.draws_by_list());
         analysis.set_time(nanoseconds());
         self.open_scopes.split_terminator('\0').for_each(|name| analysis.begin_scope(name));
         analysis

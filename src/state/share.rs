@@ -43,6 +43,8 @@ pub struct Mailbox {
     /// That of the thread on which the context is current. Calls leave the quick route while it is ringing.
     pub bell: Mutex<Option<Bell>>,
     notices: Mutex<Vec<Notice>>,
+    /// A scope may end while another context is current.
+    pub ended_scopes: AtomicUsize,
 }
 
 impl Mailbox {

@@ -49,6 +49,8 @@ pub const SCOPE_END: u16 = 0x8007;
 pub const CALL_SITE: u16 = 0x8008;
 /// `nanoseconds:u64`. How long the next call took.
 pub const DURATION: u16 = 0x8009;
+/// Something that is not in the trace may have used the state.
+pub const UNSEEN_USE: u16 = 0x800A;
 
 pub const NULL: u8 = 0;
 /// An offset into a buffer, a fence, or an address whose memory is not recorded here.

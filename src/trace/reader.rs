@@ -175,6 +175,8 @@ pub enum Event<'a> {
     },
     /// How many nanoseconds the next call took. Only those that may stall are timed.
     Duration(u64),
+    /// The window system, or GL code that passed the proxy by, may have used the state.
+    UnseenUse,
 }
 
 /// Reads a trace's events in order, in memory that does not grow with its length. See also [`Notes`](super::Notes).
@@ -367,6 +369,7 @@ fn other<'a>(tag: u16, cursor: &mut Cursor<'a>) -> Option<Event<'a>> {
         TIME => Event::Time(body.number(8)?),
         SCOPE_BEGIN => Event::ScopeBegin(str::from_utf8(body.bytes).ok()?),
         SCOPE_END => Event::ScopeEnd,
+        UNSEEN_USE => Event::UnseenUse,
         CALL_SITE => Event::CallSite { id: body.number(8)?, weight: body.number(4)? as u32 },
         DURATION => Event::Duration(body.number(8)?),
         _ => return None,

@@ -74,6 +74,7 @@ fn a_csv_that_is_doubtful_or_empty_never_passes() {
         (format!("{CLEAN}####,1,,1,701,\n"), "line 5 has \"####\" for frame"),
         (format!("{CLEAN}3,1.0,,60"), "cut off"),
         (format!("{CLEAN}3,1,5,,6001,100,x\n"), "more cells than the header"),
+        (CLEAN.replace("101", ""), "frame 2 has no value for draws"),
         (CLEAN.replace("gpu_ms", "draws"), "two columns are named draws"),
         ("frame,frame_ms,calls,draws\n".into(), "no frames"),
         ("name,age\n".into(), "no row names columns"),

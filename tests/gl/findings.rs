@@ -10,6 +10,7 @@ use crate::raw::{bytes_of, generate};
 use crate::session::*;
 
 const FRAMES: u64 = 4;
+const COMPILE_ONLY: u32 = 0x1300;
 
 /// Sets up, draws a frame, and then analyses more frames: live, from a whole trace and from one of those frames alone.
 #[track_caller]
@@ -264,4 +265,68 @@ fn immediate_mode_draws_are_analysed() {
         },
     );
     assert_eq!([SameState, TinyDraws].map(|kind| find(&report, kind).count / FRAMES), [24, 25]);
+}
+
+#[test]
+fn draws_that_could_not_be_one_are_not_said_to_share_their_state() {
+    let set_up = |gl: &Session| ([gl.texture(0), gl.texture(1), gl.texture(2)], gl.framebuffer(0));
+    let report = analyze(Core, set_up, |gl, _, &(textures, _)| {
+        // A live analysis knows of state that is not modelled only once it has seen it set.
+        (3..5).for_each(|unit| gl.BindTextureUnit(unit, textures[2]));
+        for texture in &textures[..2] {
+            gl.FramebufferTexture2D(FRAMEBUFFER, COLOR_ATTACHMENT0, TEXTURE_2D, *texture, 0);
+            draw(gl);
+        }
+        gl.DrawArrays(LINES, 0, 2);
+        for texture in [textures[0], textures[2]] {
+            gl.BindTextureUnit(3, texture);
+            gl.BindTextureUnit(4, textures[2]);
+            gl.DrawArrays(LINES, 0, 2);
+        }
+    });
+    assert_eq!(kinds(&report), [Texture, State, Target]);
+    assert_eq!(culprits(&report, State), [("glDrawArrays: the type of primitive", 1)]);
+}
+
+#[test]
+fn a_value_that_selects_or_that_unseen_code_may_use_is_not_overwritten() {
+    let report = analyze(
+        Compat,
+        |_| (),
+        |gl, _, ()| {
+            for unit in [TEXTURE1, TEXTURE0] {
+                gl.ActiveTexture(unit);
+                gl.Disable(TEXTURE_CUBE_MAP);
+            }
+            gl.Scissor(0, 0, 1, 1);
+            gl.profiler.as_ref().unwrap().forget_state();
+            gl.Scissor(0, 0, 2, 2);
+            draw(gl);
+            gl.CreateProgram();
+        },
+    );
+    assert_eq!((kinds(&report), culprits(&report, Leak)), (vec![Leak], vec![("program objects", 1)]));
+}
+
+#[test]
+fn a_scope_counts_a_display_lists_draws_and_may_end_in_another_context() {
+    let gl = Session::new(Compat, Some(glowscope::Optimize::OFF));
+    let (profiler, _squares) = (gl.profiler.as_ref().unwrap(), Squares::new(&gl));
+    gl.NewList(1, COMPILE_ONLY);
+    (0..3).for_each(|_| draw(&gl));
+    gl.EndList();
+    let other = gl.share();
+    other.switch_to(&gl);
+    profiler.analyze(2);
+    for _ in 0..3 {
+        let scope = profiler.scope("gears");
+        gl.CallList(1);
+        gl.switch_to(&other);
+        drop(scope);
+        other.switch_to(&gl);
+        draw(&gl);
+        gl.end_frame();
+    }
+    let report = profiler.report().unwrap();
+    assert_eq!(report.scopes.iter().map(|scope| scope.total.draws).collect::<Vec<_>>(), [6]);
 }

@@ -20,6 +20,8 @@ struct Bindings {
     draws_elsewhere: bool,
     reads_elsewhere: bool,
     is_clipped: bool,
+    /// Whether some of the colour, and the depth, are not written.
+    is_masked: [bool; 2],
 }
 
 fn argument(call: &Call, at: usize) -> u32 {
@@ -36,6 +38,9 @@ impl Bindings {
                 self.reads_elsewhere =
                     if target == DRAW_FRAMEBUFFER { self.reads_elsewhere } else { is_other };
             }
+            Command::ColorMask => self.is_masked[0] = (0..4).any(|at| argument(call, at) == 0),
+            Command::ColorMaski => self.is_masked[0] = true,
+            Command::DepthMask => self.is_masked[1] = argument(call, 0) == 0,
             Command::Enable | Command::Disable if argument(call, 0) == SCISSOR_TEST => {
                 self.is_clipped = command == Command::Enable
             }
@@ -70,8 +75,10 @@ impl Shortcuts {
         self.bindings.follow(command, call);
         match command.core() {
             Command::Clear if !self.bindings.draws_elsewhere && !self.bindings.is_clipped => {
-                for (clears, bit) in self.clears.iter_mut().zip([COLOR_BUFFER_BIT, DEPTH_BUFFER_BIT]) {
-                    clears.extend((argument(call, 0) & bit != 0).then_some(position));
+                for (at, bit) in [COLOR_BUFFER_BIT, DEPTH_BUFFER_BIT].into_iter().enumerate() {
+                    self.clears[at].extend(
+                        (argument(call, 0) & bit != 0 && !self.bindings.is_masked[at]).then_some(position),
+                    );
                 }
             }
             Command::Enable if argument(call, 0) == DEPTH_TEST => {

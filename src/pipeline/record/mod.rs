@@ -54,6 +54,10 @@ impl Recorder {
         push_other(&mut self.encoder.bytes, TIME, &[&nanoseconds().to_le_bytes()]);
     }
 
+    pub(super) fn mark_unseen_use(&mut self) {
+        push_other(&mut self.encoder.bytes, UNSEEN_USE, &[]);
+    }
+
     pub(super) fn mark_scope(&mut self, begins: Option<&str>) {
         self.mark_time();
         let tag = if begins.is_some() { SCOPE_BEGIN } else { SCOPE_END };

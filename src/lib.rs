@@ -5,10 +5,11 @@
 //!
 //! | Cargo feature | Adds |
 //! |---|---|
-//! | (none) | [`Profiler`], with its stats and CSV export |
+//! | (none) | [`Profiler`], with its stats, [findings](Report) and CSV export, and [`Budget`] |
 //! | `panel` | `Panel`, the before-and-after view, for a program that has egui |
 //! | `overlay` | `Overlay`, which paints the panel over a program that has no egui |
-//! | `trace` | `Profiler::record`, and the `trace` module, which reads traces |
+//! | `trace` | `Profiler::record`, source lines in findings, and the `trace` module, which reads traces |
+//! | `toml` | `Budget::from_toml` |
 //! | `sprites` | `sprites`, a sprite batcher that does not need the profiler |
 //! | `headless` | `Headless`, a context that needs no display |
 //! | `cli` (default) | All of these, and the `glowscope` command |

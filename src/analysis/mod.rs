@@ -13,6 +13,7 @@ mod objects;
 mod report;
 mod role;
 mod scopes;
+mod setting;
 mod tracker;
 
 use rustc_hash::FxHashMap;
@@ -24,7 +25,8 @@ pub use kind::FindingKind;
 pub use report::{CallSite, Culprit, Finding, Report, SourceLine};
 pub use role::{Role, Roles};
 pub use scopes::{ScopeCounts, ScopeStats, Span};
-pub use tracker::{Setting, Tracker};
+pub use setting::Setting;
+pub use tracker::Tracker;
 
 use crate::gl::{Args, Command};
 use ledger::{Cause, Ledger};

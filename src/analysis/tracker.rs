@@ -6,65 +6,14 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::catalog::{Catalog, Subject};
+use super::catalog::Subject;
 use super::ledger::Cause;
 use super::role::Sets;
+use super::setting::{Selectors, Setting, belongs_to_a_unit};
 use super::{FindingKind, Role, Sample, Seen};
 use crate::gl::enums::*;
 use crate::gl::{BufferRef, Command, Effect, ObjectKind, Setter};
 use crate::state::TRACKED_ATTRIBUTES;
-
-/// The parameters that say which piece of state a call sets, and not what to.
-const SELECTORS: [&str; 17] = [
-    "target",
-    "pname",
-    "face",
-    "light",
-    "coord",
-    "plane",
-    "array",
-    "texunit",
-    "unit",
-    "index",
-    "bindingindex",
-    "attribindex",
-    "buf",
-    "first",
-    "vaobj",
-    "sampler",
-    "location",
-];
-
-/// The fixed-function capabilities that each texture unit has for itself.
-fn belongs_to_a_unit(setting: Setting) -> bool {
-    matches!(
-        setting,
-        Setting::Capability(
-            TEXTURE_1D | TEXTURE_2D | TEXTURE_3D | TEXTURE_CUBE_MAP | TEXTURE_RECTANGLE | TEXTURE_GEN_S
-                ..=TEXTURE_GEN_Q
-        )
-    )
-}
-
-/// A piece of state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Setting {
-    Framebuffer { target: u32 },
-    Program,
-    Uniform { program: u32, location: i32 },
-    Texture { unit: u32, target: u32 },
-    Sampler { unit: u32 },
-    TextureParameter { texture: u32, name: u32 },
-    VertexArray,
-    Elements { array: u32 },
-    Pointer { array: u32, index: u32 },
-    Enabled { array: u32, index: u32 },
-    IndexedBuffer { target: u32, index: u32 },
-    Capability(u32),
-    Other { function: Command, selector: u32 },
-    Buffer { target: u32 },
-    ActiveUnit,
-}
 
 #[derive(Clone, Copy)]
 pub struct Entry {
@@ -107,53 +56,11 @@ pub struct Tracker {
     epoch: u64,
     /// Where the next call is in its trace.
     pub position: u64,
-    program: u32,
-    unit: u32,
-    vertex_array: u32,
-    array_buffer: u32,
+    bound: Selectors,
     /// By each other target. An indexed bind sets this too.
     generic_buffers: FxHashMap<u32, u32>,
     arrays: FxHashMap<u32, Arrays>,
     unique: u64,
-}
-
-impl Setting {
-    /// What it is called, with the object that it has.
-    pub fn name(self, object: u32, catalog: &Catalog) -> String {
-        let subject = catalog.name(self.subject(object));
-        match self {
-            Self::Texture { unit, .. } | Self::Sampler { unit } => format!("unit {unit}: {subject}"),
-            Self::TextureParameter { texture, .. } => format!("{subject} of texture {texture}"),
-            Self::Elements { .. } => format!("indices: {subject}"),
-            Self::Pointer { index, .. } if object == 0 => format!("attribute {index}: client memory"),
-            Self::Pointer { index, .. } => format!("attribute {index}: {subject}"),
-            Self::Enabled { index, .. } => {
-                format!("attribute {index}: {}", if object == 0 { "off" } else { "on" })
-            }
-            Self::IndexedBuffer { index, .. } => format!("binding {index}: {subject}"),
-            Self::Other { function, .. } => function.name().into(),
-            _ => subject,
-        }
-    }
-
-    fn subject(self, object: u32) -> Subject {
-        let kind = match self {
-            Self::Uniform { program, location } => return Subject::Uniform { program, location },
-            Self::Capability(name) | Self::TextureParameter { name, .. } => return Subject::Enum(name),
-            Self::Framebuffer { .. } => ObjectKind::Framebuffer,
-            Self::Program => ObjectKind::Program,
-            Self::Texture { .. } => ObjectKind::Texture,
-            Self::Sampler { .. } => ObjectKind::Sampler,
-            Self::VertexArray => ObjectKind::VertexArray,
-            Self::Pointer { .. } if object == 0 => return Subject::Nothing,
-            Self::Elements { .. }
-            | Self::Pointer { .. }
-            | Self::IndexedBuffer { .. }
-            | Self::Buffer { .. } => ObjectKind::Buffer,
-            Self::Enabled { .. } | Self::Other { .. } | Self::ActiveUnit => return Subject::Nothing,
-        };
-        Subject::Object(kind, object)
-    }
 }
 
 impl Entry {
@@ -163,93 +70,6 @@ impl Entry {
 }
 
 impl Tracker {
-    /// The setting that a call writes, the object that it names, and what kind of finding a change in it is.
-    #[inline]
-    fn decode(&self, how: Sets, call: &Seen) -> (Setting, u32, Option<FindingKind>) {
-        use FindingKind as Kind;
-        let (arg, array) = (|at| call.args.uint(at), self.vertex_array);
-        let other = |function, selector, kind| (Setting::Other { function, selector }, 0, kind);
-        let own = |selector, kind| other(call.command.core(), selector, kind);
-        let setter = match how {
-            Sets::Modelled(setter) => setter,
-            Sets::Uniform(setter) => {
-                let program = if setter.named { arg(0) } else { self.program };
-                let location = call.args.int(setter.named.into());
-                return (
-                    Setting::Uniform { program, location },
-                    0,
-                    (location != -1).then_some(Kind::Uniform),
-                );
-            }
-            Sets::TextureParameter => {
-                let texture = self.texture(arg(0)).unwrap_or(0);
-                return (Setting::TextureParameter { texture, name: arg(1) }, 0, Some(Kind::Texture));
-            }
-            Sets::Matrix => return own(0, Some(Kind::Uniform)),
-            Sets::Other(kind) => {
-                let parameters = call.command.parameters().iter().enumerate();
-                let selectors = parameters.filter(|(_, parameter)| SELECTORS.contains(&parameter.name));
-                let unit = if call.command.name().starts_with("glTex") { self.unit } else { 0 };
-                return own(
-                    selectors.fold(unit, |mixed, (at, _)| mixed.wrapping_mul(0x9E37_79B9) ^ arg(at)),
-                    Some(kind),
-                );
-            }
-        };
-        match setter {
-            Setter::Enable | Setter::Disable => {
-                let kind = match arg(0) {
-                    BLEND => Kind::Blend,
-                    SCISSOR_TEST => Kind::Viewport,
-                    _ => Kind::State,
-                };
-                (Setting::Capability(arg(0)), (setter == Setter::Enable).into(), Some(kind))
-            }
-            Setter::BlendFunc | Setter::BlendFuncSeparate => other(Command::BlendFunc, 0, Some(Kind::Blend)),
-            Setter::BlendEquation | Setter::BlendEquationSeparate => {
-                other(Command::BlendEquation, 0, Some(Kind::Blend))
-            }
-            Setter::BlendColor => own(0, Some(Kind::Blend)),
-            Setter::Viewport | Setter::Scissor => own(0, Some(Kind::Viewport)),
-            Setter::StencilFuncSeparate | Setter::StencilOpSeparate | Setter::StencilMaskSeparate => {
-                own(arg(0), Some(Kind::State))
-            }
-            Setter::ClearColor | Setter::ClearDepth | Setter::ClearDepthf | Setter::ClearStencil => {
-                own(0, None)
-            }
-            Setter::PixelStorei | Setter::BindRenderbuffer => own(arg(0), None),
-            Setter::VertexAttribDivisor => own(arg(0), Some(Kind::Buffer)),
-            Setter::ActiveTexture => (Setting::ActiveUnit, arg(0).wrapping_sub(TEXTURE0), None),
-            Setter::BindTexture => {
-                (Setting::Texture { unit: self.unit, target: arg(0) }, arg(1), Some(Kind::Texture))
-            }
-            Setter::BindSampler => (Setting::Sampler { unit: arg(0) }, arg(1), Some(Kind::Texture)),
-            Setter::BindBuffer if arg(0) == ELEMENT_ARRAY_BUFFER => {
-                (Setting::Elements { array }, arg(1), Some(Kind::Buffer))
-            }
-            Setter::BindBuffer => (Setting::Buffer { target: arg(0) }, arg(1), None),
-            Setter::BindBufferBase | Setter::BindBufferRange => {
-                (Setting::IndexedBuffer { target: arg(0), index: arg(1) }, arg(2), Some(Kind::Uniform))
-            }
-            Setter::BindFramebuffer if arg(0) == READ_FRAMEBUFFER => {
-                (Setting::Framebuffer { target: arg(0) }, arg(1), None)
-            }
-            Setter::BindFramebuffer => {
-                (Setting::Framebuffer { target: DRAW_FRAMEBUFFER }, arg(1), Some(Kind::Target))
-            }
-            Setter::BindVertexArray => (Setting::VertexArray, arg(0), Some(Kind::Buffer)),
-            Setter::UseProgram => (Setting::Program, arg(0), Some(Kind::Program)),
-            Setter::EnableVertexAttribArray | Setter::DisableVertexAttribArray => {
-                let enabled = setter == Setter::EnableVertexAttribArray;
-                (Setting::Enabled { array, index: arg(0) }, enabled.into(), Some(Kind::Buffer))
-            }
-            Setter::VertexAttribPointer | Setter::VertexAttribIPointer => {
-                (Setting::Pointer { array, index: arg(0) }, self.array_buffer, Some(Kind::Buffer))
-            }
-            _ => own(0, Some(Kind::State)),
-        }
-    }
-
     /// Calls that set the same value have the same hash, whichever of a setting's functions they use.
     #[inline]
     fn hash(&mut self, how: Sets, call: &Seen, setting: Setting, object: u32) -> u64 {
@@ -277,7 +97,7 @@ impl Tracker {
     /// Takes a call that sets state. Gives the earlier call whose value nothing has used, if it overwrites one.
     #[inline]
     pub(super) fn set(&mut self, how: Sets, call: &Seen) -> Option<Cause> {
-        let (setting, object, kind) = self.decode(how, call);
+        let (setting, object, kind) = self.bound.decode(how, call, |target| self.texture(target));
         self.select(setting, object);
         if call.redundant && self.entries.contains_key(&setting) {
             return None;
@@ -316,10 +136,10 @@ impl Tracker {
     #[inline]
     fn select(&mut self, setting: Setting, object: u32) {
         let selectors: &[Setting] = match setting {
-            Setting::Program => return self.program = object,
-            Setting::ActiveUnit => return self.unit = object,
-            Setting::VertexArray => return self.vertex_array = object,
-            Setting::Buffer { target: ARRAY_BUFFER } => return self.array_buffer = object,
+            Setting::Program => return self.bound.program = object,
+            Setting::ActiveUnit => return self.bound.unit = object,
+            Setting::VertexArray => return self.bound.vertex_array = object,
+            Setting::Buffer { target: ARRAY_BUFFER } => return self.bound.array_buffer = object,
             Setting::Uniform { .. } => &[Setting::Program],
             Setting::Texture { .. } => &[Setting::ActiveUnit],
             Setting::Elements { .. } => &[Setting::VertexArray],
@@ -357,7 +177,7 @@ impl Tracker {
     }
 
     pub(super) fn subject_of(&self, how: Sets, call: &Seen) -> Subject {
-        let (setting, object, _) = self.decode(how, call);
+        let (setting, object, _) = self.bound.decode(how, call, |target| self.texture(target));
         setting.subject(object)
     }
 
@@ -403,9 +223,9 @@ impl Tracker {
     /// Whether a draw made now reads a setting.
     fn applies(&self, setting: Setting) -> bool {
         match setting {
-            Setting::Uniform { program, .. } => program == self.program,
+            Setting::Uniform { program, .. } => program == self.bound.program,
             Setting::Elements { array } | Setting::Pointer { array, .. } | Setting::Enabled { array, .. } => {
-                array == self.vertex_array
+                array == self.bound.vertex_array
             }
             Setting::TextureParameter { texture, .. } => {
                 (0..4).any(|unit| self.object(Setting::Texture { unit, target: TEXTURE_2D }) == Some(texture))
@@ -445,15 +265,15 @@ impl Tracker {
     }
 
     pub(super) fn texture(&self, target: u32) -> Option<u32> {
-        self.object(Setting::Texture { unit: self.unit, target })
+        self.object(Setting::Texture { unit: self.bound.unit, target })
     }
 
     pub(super) fn buffer(&self, which: BufferRef, call: &Seen) -> Option<u32> {
         match which {
             BufferRef::Named(at) => Some(call.args.uint(at.into())),
             BufferRef::Bound(at) => match call.args.uint(at.into()) {
-                ELEMENT_ARRAY_BUFFER => self.object(Setting::Elements { array: self.vertex_array }),
-                ARRAY_BUFFER => Some(self.array_buffer),
+                ELEMENT_ARRAY_BUFFER => self.object(Setting::Elements { array: self.bound.vertex_array }),
+                ARRAY_BUFFER => Some(self.bound.array_buffer),
                 target => self.generic_buffers.get(&target).copied(),
             },
         }
@@ -465,11 +285,11 @@ impl Tracker {
 
     /// The buffers that a draw made now reads. It may give 0.
     pub(super) fn drawn_buffers(&self) -> impl Iterator<Item = u32> {
-        let attributes = self.arrays.get(&self.vertex_array).into_iter().flat_map(|arrays| {
+        let attributes = self.arrays.get(&self.bound.vertex_array).into_iter().flat_map(|arrays| {
             let used = (u32::BITS - arrays.enabled.leading_zeros()) as usize;
             arrays.buffers.iter().take(used).enumerate().filter(|(index, _)| arrays.enabled & 1 << index != 0)
         });
-        let elements = self.object(Setting::Elements { array: self.vertex_array });
+        let elements = self.object(Setting::Elements { array: self.bound.vertex_array });
         attributes.map(|(_, &buffer)| buffer).chain(elements).chain(self.uniform_buffers())
     }
 }

@@ -56,6 +56,7 @@ impl Headless {
     }
 
     /// The driver's own loader, for [`Profiler::wrap`](crate::Profiler::wrap) or straight for glow.
+    /// It does not keep the context alive.
     pub fn loader(&self) -> impl Fn(&CStr) -> *const c_void + Clone + use<> {
         self.surfaces.loader()
     }

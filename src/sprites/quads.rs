@@ -181,14 +181,15 @@ impl<T: Pod> Stream<T> {
             let buffer = self.sets[0][self.used];
             self.used += 1;
             binder.bind_buffer(buffer);
-            // The same size with no data says that the old contents can go, so drivers neither wait nor copy.
-            // Without it, Mesa 22.3's null driver also corrupts its heap on the write that follows.
-            gl.buffer_data_size(
+            // Replacing all of the contents spares the driver waiting or copying, and a size that seldom changes lets
+            // it reuse the storage.
+            let step = (self.records.len().next_power_of_two() / 8).max(16);
+            self.records.resize(self.records.len().next_multiple_of(step).min(self.capacity), T::zeroed());
+            gl.buffer_data_u8_slice(
                 glow::ARRAY_BUFFER,
-                (self.capacity * size_of::<T>()) as i32,
+                bytemuck::cast_slice(&self.records),
                 glow::DYNAMIC_DRAW,
             );
-            gl.buffer_sub_data_u8_slice(glow::ARRAY_BUFFER, 0, bytemuck::cast_slice(&self.records));
             Some(buffer)
         }
     }

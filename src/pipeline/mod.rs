@@ -3,6 +3,7 @@
 //! Most calls take the [`quick`] route, which never calls the driver and is inlined into the hottest entry points.
 //! The rest take the [`general`] one.
 
+mod context;
 mod frame;
 mod general;
 mod history;

@@ -147,11 +147,12 @@ pub fn thunks(commands: &[Command]) -> String {
         let branch = |route: String, next: &str| {
             format!(
                 "match {route}{{Route::Forward(entry)=>entry.cast::<{}>()({arguments}),Route::Withheld=>Word::from_word(0),\
-                 Route::Slow=>{next}{name}({arguments})}}",
+                 Route::Slow=>{next}}}",
                 command.function_type(),
             )
         };
-        let step = |effort, next| {
+        let jump = |step: &str| format!("{step}{name}({arguments})");
+        let step = |effort, next: &str| {
             branch(
                 format!(
                     "quick(Command::{name},const{{{}}},{words},Effort::{effort})",
@@ -165,9 +166,17 @@ pub fn thunks(commands: &[Command]) -> String {
             qualified(command.effect)
         );
         let slow = define("#[inline(never)]", "slow", routed("route_slowly"))
-            + &define("#[inline(never)]", "recorded", branch(recorded, "slow"));
-        define(EXPORT, "gl", step("Observing", "full"))
-            + &define("#[inline(never)]", "full", step("SingleValues", "recorded"))
+            + &define("#[inline(never)]", "recorded", branch(recorded, &jump("slow")));
+        define(EXPORT, "gl", step("Observing", &jump("full")))
+            + &define(
+                "#[inline(never)]",
+                "full",
+                format!(
+                    "if is_likely_recording(){{return {}}}{}",
+                    jump("recorded"),
+                    step("SingleValues", &jump("recorded"))
+                ),
+            )
             + &slow
     });
     let table = join(commands, ",", |command| format!("Thunk(gl{} as Pointer)", command.name));

@@ -43,6 +43,7 @@ pub fn stand_in(name: &CStr, address: Pointer, keep: impl FnOnce(Command)) -> Op
 #[allow(non_snake_case, clippy::all, clippy::undocumented_unsafe_blocks)]
 mod generated {
     use super::current::{quick, quick_recorded, route, route_slowly};
+    use super::thread::is_likely_recording;
     use crate::gl::*;
     use crate::pipeline::{Effort, Route};
 

@@ -54,6 +54,13 @@ pub fn thread_id() -> usize {
     id
 }
 
+/// A hint that spares a recorded call a step. It is of the primary thread, which may not be the caller.
+#[inline(always)]
+pub fn is_likely_recording() -> bool {
+    cfg!(feature = "trace")
+        && !PRIMARY.thread.lanes[Lane::Recording as usize].load(Ordering::Relaxed).is_null()
+}
+
 impl Thread {
     const fn new() -> Self {
         Self {

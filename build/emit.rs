@@ -185,10 +185,16 @@ pub fn thunks(commands: &[Command]) -> String {
 
 pub fn enums() -> String {
     let constants = join(table::enums(), "\n", |(name, value)| format!("pub const {name}:u32=0x{value};"));
-    // The registry lists a value's usual name first, and bits are not looked up by value.
+    // A value goes by its first name that is not an extension's, and bits are not looked up by value.
+    let is_extensions = |name: &str| {
+        ["EXT", "ARB", "OES", "KHR", "NV", "AMD", "APPLE", "ANGLE"]
+            .contains(&name.rsplit('_').next().unwrap_or(name))
+    };
+    let mut named: Vec<_> =
+        table::enums().filter(|(name, _)| !name.contains("_BIT") || name.ends_with("_BITS")).collect();
+    named.sort_by_key(|(name, _)| is_extensions(name));
     let mut names = BTreeMap::new();
-    for (name, value) in table::enums().filter(|(name, _)| !name.contains("_BIT") || name.ends_with("_BITS"))
-    {
+    for (name, value) in named {
         names.entry(u32::from_str_radix(value, 16).expect("the table is in hexadecimal")).or_insert(name);
     }
     format!(

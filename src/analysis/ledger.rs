@@ -79,8 +79,10 @@ impl Ledger {
 
     #[inline]
     pub fn add_culprit(&mut self, kind: FindingKind, Cause { function, subject, sample }: Cause) {
-        let (culprits, key) =
-            (&mut self.tallies[kind as usize].culprits, (self.share_group, function, subject));
+        // Only an object's name means something else in another share group.
+        let group =
+            if let Subject::Object(..) | Subject::Uniform { .. } = subject { self.share_group } else { 0 };
+        let (culprits, key) = (&mut self.tallies[kind as usize].culprits, (group, function, subject));
         if culprits.len() >= MAX_CULPRITS.0 && !culprits.contains_key(&key) {
             return;
         }

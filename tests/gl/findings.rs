@@ -208,7 +208,7 @@ fn stalls_and_habits_inside_a_frame_are_found() {
                 draw(gl);
                 gl.GetError();
             }
-            gl.integers(VIEWPORT);
+            gl.integers(CURRENT_PROGRAM);
             gl.Flush();
             gl.Finish();
             gl.pixels([1, 1]);
@@ -225,6 +225,7 @@ fn stalls_and_habits_inside_a_frame_are_found() {
         assert_eq!(find(&report, kind).count, count * FRAMES, "{kind:?}");
     }
     assert_eq!(culprits(&report, Leak), [("texture objects", 1)]);
+    assert_eq!(culprits(&report, Query), [("glGetIntegerv: GL_CURRENT_PROGRAM", 1)]);
     assert_eq!(find(&report, Churn).culprits[0].what, "buffer objects");
     assert!(
         find(&report, Compile).measured_ms > Some(0.0)

@@ -79,7 +79,6 @@ impl<'a> Seen<'a> {
 /// What is followed for each context.
 #[derive(Default)]
 struct Context {
-    share_group: u32,
     tracker: Tracker,
     breaks: breaks::Breaks,
     habits: habits::Habits,
@@ -118,9 +117,9 @@ impl Analysis {
     }
 
     pub fn switch_context(&mut self, id: u32, share_group: u32) {
-        let (old_id, old_group) = (std::mem::replace(&mut self.context_id, id), self.context.share_group);
+        let (old_id, old_group) = (std::mem::replace(&mut self.context_id, id), self.ledger.share_group);
         self.other_contexts.insert(old_id, std::mem::take(&mut self.context));
-        self.context = Context { share_group, ..self.other_contexts.remove(&id).unwrap_or_default() };
+        self.context = self.other_contexts.remove(&id).unwrap_or_default();
         self.other_catalogs.insert(old_group, std::mem::take(&mut self.ledger.catalog));
         self.ledger.catalog = self.other_catalogs.remove(&share_group).unwrap_or_default();
         self.ledger.share_group = share_group;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use super::table::Table;
 use super::{CHECK_FAILED, frame_table, print};
 use crate::budget::{FrameTable, column_name, percentile};
-use crate::export::number_columns;
+use crate::export::is_number_column;
 
 /// Neighbouring frames are alike, so each run is cut into this many stretches, and those are compared in pairs.
 const STRETCHES: usize = 16;
@@ -118,9 +118,7 @@ fn judge(sides: [&[f64]; 2], is_time: bool, threshold: f64) -> (Verdict, &'stati
 
 impl Arguments {
     fn read(&self, path: &Path) -> Result<FrameTable> {
-        let is_measure = |name: &str| {
-            !matches!(name, "frame" | "analyzed") && number_columns().any(|column| column.name() == name)
-        };
+        let is_measure = |name: &str| !matches!(name, "frame" | "analyzed") && is_number_column(name);
         let mut table = frame_table::read(path, |name| {
             if self.columns.is_empty() {
                 is_measure(name)

@@ -5,3 +5,5 @@ mod rows;
 
 pub use csv_file::{CsvError, CsvFile};
 pub use rows::{NumberColumn, RowWriter, number_columns};
+#[cfg(feature = "cli")]
+pub use rows::{TEXT_COLUMNS, is_number_column};

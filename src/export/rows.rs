@@ -64,8 +64,15 @@ const COLUMNS: &[Column] = &[
 #[derive(Clone, Copy)]
 pub struct NumberColumn(&'static Column);
 
+pub const TEXT_COLUMNS: [&str; 2] = ["optimize", "label"];
+
 pub fn number_columns() -> impl Iterator<Item = NumberColumn> {
-    COLUMNS.iter().filter(|(name, _)| !matches!(*name, "optimize" | "label")).map(NumberColumn)
+    COLUMNS.iter().filter(|(name, _)| !TEXT_COLUMNS.contains(name)).map(NumberColumn)
+}
+
+#[cfg(feature = "cli")]
+pub fn is_number_column(name: &str) -> bool {
+    number_columns().any(|column| column.name() == name)
 }
 
 impl NumberColumn {

@@ -208,14 +208,8 @@ impl Pipeline {
         for program in
             state.programs.names().filter_map(|name| state.programs.find(name)).map(|id| &state.programs[id])
         {
-            let names = program.uniforms.iter().flat_map(|uniform| {
-                let name = |index| printable(&uniform.element_name(index).to_string_lossy());
-                uniform
-                    .elements
-                    .clone()
-                    .enumerate()
-                    .map(move |(index, at)| (program.elements[at].location, name(index)))
-            });
+            let names =
+                program.locations().map(|(location, name)| (location, printable(&name.to_string_lossy())));
             analysis.catalog().uniforms.insert(program.name, names.collect());
         }
         let known = |slot: Slot| state[slot].known().map(|value| u64::from(value.first()));

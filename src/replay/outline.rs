@@ -9,7 +9,7 @@ use clap::ValueEnum;
 
 use crate::surfaces::Format;
 use crate::trace::{ContextInfo, Gap, Note, Notes, TraceError};
-use crate::{GlApi, SourceLine};
+use crate::{FrameStats, GlApi, SourceLine};
 
 const MAX_CONTEXTS: usize = 256;
 const MAX_GAPS: usize = 64;
@@ -28,7 +28,11 @@ pub struct Outline {
 
 impl Outline {
     pub fn read(path: &Path) -> Result<Self> {
-        let (outline, damage) = Self::read_part(path)?;
+        Self::read_with_frames(path, |_| ())
+    }
+
+    pub fn read_with_frames(path: &Path, each_frame: impl FnMut(&FrameStats)) -> Result<Self> {
+        let (outline, damage) = Self::read_part(path, each_frame)?;
         ensure!(
             outline.contexts.len() <= MAX_CONTEXTS,
             "{} has over {MAX_CONTEXTS} contexts, which is the limit",
@@ -38,11 +42,19 @@ impl Outline {
     }
 
     /// What comes before any damage, and the damage.
-    pub fn read_part(path: &Path) -> Result<(Self, Option<TraceError>)> {
+    pub fn read_part(
+        path: &Path,
+        mut each_frame: impl FnMut(&FrameStats),
+    ) -> Result<(Self, Option<TraceError>)> {
         let (mut notes, mut outline) = (Notes::open(path)?, Self::default());
         loop {
             match notes.next_note() {
-                Ok(Some(note)) => outline.add(note),
+                Ok(Some(note)) => {
+                    if let Note::Frame(frame) = &note {
+                        each_frame(frame);
+                    }
+                    outline.add(note)
+                }
                 ended => return Ok((outline, ended.err())),
             }
         }

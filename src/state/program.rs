@@ -119,6 +119,14 @@ impl Program {
         &self.uniforms[self.elements[element].uniform as usize].name
     }
 
+    /// Each location, with the name that gives it.
+    pub fn locations(&self) -> impl Iterator<Item = (i32, CString)> {
+        self.uniforms.iter().flat_map(|uniform| {
+            let elements = self.elements[uniform.elements.clone()].iter().enumerate();
+            elements.map(|(index, element)| (element.location, uniform.element_name(index)))
+        })
+    }
+
     pub fn forget_values(&mut self, elements: Range<usize>) {
         for element in &mut self.elements[elements] {
             element.knowledge = Knowledge::Unknown;

@@ -12,6 +12,7 @@ mod counting;
 mod csv_export;
 mod findings;
 mod flush_points;
+mod fuzzer;
 mod merging;
 mod overlay;
 mod random;

@@ -126,7 +126,7 @@ fn no_change_to_a_traces_contents_crashes_the_reader_or_a_replay() {
     let path = folder.path().join("a.gltrace");
     for (seed, api) in [(0, glowscope::GlApi::Gles), (1, glowscope::GlApi::Compat)] {
         let gl = crate::session::Session::recorded(api, &path, 0..u64::MAX);
-        crate::random::single_context_program(&gl, seed);
+        crate::fuzzer::single_context_program(&gl, seed);
         gl.finish();
         let (good, mut outcomes) = (unpack(&std::fs::read(&path).unwrap()), [0; 2]);
         for mutation in 0..std::env::var("GLOWSCOPE_MUTATIONS").map_or(120, |count| count.parse().unwrap()) {

@@ -96,7 +96,7 @@ fn recorded_data(folder: &Path, function: &str, at: usize) -> Vec<Option<Vec<u8>
 #[test]
 fn random_programs_replay() {
     for (seed, api) in (0..).zip([Gles, Core, Compat, Gles, Core, Compat]) {
-        assert_replays(api, 0..u64::MAX, |gl| crate::random::single_context_program(gl, seed));
+        assert_replays(api, 0..u64::MAX, |gl| crate::fuzzer::single_context_program(gl, seed));
     }
 }
 

@@ -60,7 +60,7 @@ impl Arguments {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let (mut reader, mut stdout) = (Reader::open(&arguments.trace)?, std::io::stdout().lock());
     // A damaged trace is still dumped as far as it goes.
-    let (outline, _) = Outline::read_part(&arguments.trace)?;
+    let (outline, _) = Outline::read_part(&arguments.trace, |_| ())?;
     let progress = if std::io::IsTerminal::is_terminal(&stdout) {
         ProgressBar::hidden()
     } else {

@@ -12,7 +12,6 @@ use anyhow::{Context, Result};
 use crate::budget::FrameTable;
 use crate::replay::Outline;
 use crate::trace::format::MAGIC;
-use crate::trace::{Note, Notes};
 
 /// Takes UTF-8 or, after a byte order mark, UTF-16.
 pub fn decoded(bytes: impl Read) -> impl Read {
@@ -26,14 +25,9 @@ pub fn read(path: &Path, wants: impl Fn(&str) -> bool) -> Result<FrameTable> {
     if start != MAGIC {
         return sheet::read(decoded(start.chain(file)), wants).with_context(|| path.display().to_string());
     }
-    let (mut notes, mut outline, mut table) =
-        (Notes::open(path)?, Outline::default(), FrameTable::of_stats(wants));
-    while let Some(note) = notes.next_note()? {
-        if let Note::Frame(frame) = &note {
-            table.push(frame);
-        }
-        outline.add(note);
-    }
+    let mut table = FrameTable::of_stats(wants);
+    let (outline, damage) = Outline::read_part(path, |frame| table.push(frame))?;
+    damage.map_or(Ok(()), Err)?;
     outline.warn_if_cut_off(path);
     Ok(table)
 }

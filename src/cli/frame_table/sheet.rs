@@ -8,11 +8,10 @@ use csv::{ByteRecord, ReaderBuilder};
 use super::numbers::Numbers;
 use crate::analysis::printable;
 use crate::budget::{FrameTable, column_name};
-use crate::export::number_columns;
+use crate::export::{TEXT_COLUMNS, is_number_column};
 
 /// The header must be this near the start.
 const HEAD_BYTES: u64 = 64 << 10;
-const TEXT_COLUMNS: [&str; 2] = ["optimize", "label"];
 
 fn reader<R: Read>(text: R, delimiter: u8) -> csv::Reader<R> {
     ReaderBuilder::new()
@@ -36,9 +35,7 @@ fn find_header(head: &[u8]) -> Option<(u8, csv::Position)> {
             .take(200)
             .map(move |record| (delimiter, record))
     });
-    let known = |record: &ByteRecord| {
-        names(record).iter().filter(|name| number_columns().any(|column| column.name() == *name)).count()
-    };
+    let known = |record: &ByteRecord| names(record).iter().filter(|name| is_number_column(name)).count();
     let (delimiter, header) = rows.min_by_key(|(_, record)| std::cmp::Reverse(known(record)))?;
     (known(&header) > 0).then_some((delimiter, header.position()?.clone()))
 }
@@ -73,14 +70,9 @@ pub fn read(mut text: impl Read, wants: impl Fn(&str) -> bool) -> Result<FrameTa
     }
     let frame_at = header.iter().position(|name| name == "frame");
     // Editors drop the separators after the last cell that has anything in it.
-    let needed = header
-        .iter()
-        .rposition(|name| number_columns().any(|column| column.name() == name))
-        .map_or(0, |at| at + 1);
-    let is_whole: Vec<bool> = header
-        .iter()
-        .map(|name| number_columns().any(|column| column.name() == name) && !name.ends_with("_ms"))
-        .collect();
+    let needed = header.iter().rposition(|name| is_number_column(name)).map_or(0, |at| at + 1);
+    let is_whole: Vec<bool> =
+        header.iter().map(|name| is_number_column(name) && !name.ends_with("_ms")).collect();
     let mut numbers = Numbers::default();
     while rows.read_byte_record(&mut record)? {
         let line = start.line() + record.position().map_or(1, csv::Position::line) - 1;

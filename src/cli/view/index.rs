@@ -8,8 +8,9 @@ use rustc_hash::FxHashMap;
 use super::picture::Shortcuts;
 use crate::budget::FrameTable;
 use crate::cli::dump::Line;
-use crate::cli::{frame_table, progress_through};
+use crate::cli::progress_through;
 use crate::gl::{Category, Command, Effect, Legacy};
+use crate::replay::Outline;
 use crate::trace::{Bookmark, Call, Event, Reader};
 
 const PAGE_CALLS: u64 = 256;
@@ -54,7 +55,10 @@ fn is_draw(call: &Call) -> bool {
 }
 
 impl Index {
-    pub fn read(path: &Path) -> Result<(Self, Shortcuts)> {
+    pub fn read(path: &Path) -> Result<(Self, Outline, Shortcuts)> {
+        let mut stats =
+            FrameTable::of_stats(|name| matches!(name, "frame_ms" | "cpu_ms" | "draws" | "calls"));
+        let outline = Outline::read_with_frames(path, |frame| stats.push(frame))?;
         let (mut reader, progress) = (Reader::open(path)?, progress_through(path));
         let (mut pages, mut draws, mut frames, mut shortcuts) =
             (vec![(reader.bookmark(), 0)], Vec::new(), Vec::new(), Shortcuts::default());
@@ -77,8 +81,7 @@ impl Index {
         }
         progress.finish_and_clear();
         ensure!(calls > 0, "{} has no calls", path.display());
-        let stats =
-            frame_table::read(path, |name| matches!(name, "frame_ms" | "cpu_ms" | "draws" | "calls"))?;
+        outline.warn_if_cut_off(path);
         Ok((
             Self {
                 reader,
@@ -90,6 +93,7 @@ impl Index {
                 frames,
                 stats,
             },
+            outline,
             shortcuts,
         ))
     }

@@ -111,7 +111,6 @@ mod tests {
     use super::index::Index;
     use super::worker::Worker;
     use super::*;
-    use crate::replay::Outline;
 
     fn answer<Q: Clone + PartialEq + Send + 'static, A: Send + 'static>(
         worker: &mut Worker<Q, A>,
@@ -126,8 +125,8 @@ mod tests {
     #[test]
     fn the_calls_state_and_picture_are_those_at_the_selected_draw() {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("traces/demo-naive.gltrace");
-        let (outline, (mut index, shortcuts)) =
-            (Arc::new(Outline::read(&path).unwrap()), Index::read(&path).unwrap());
+        let (mut index, outline, shortcuts) = Index::read(&path).unwrap();
+        let outline = Arc::new(outline);
         let (last, size) = (index.end_of(2), index.frames[2].size);
         let before = index.draw_before(last);
 

@@ -56,9 +56,9 @@ pub struct Shortcuts {
     context: Option<u32>,
     /// The positions at which all of the window's colour is cleared, and all of its depth.
     clears: [Vec<u64>; 2],
-    first_depth_test: Option<u64>,
-    /// From here on, a draw may leave a mark elsewhere.
-    unsafe_from: Option<u64>,
+    tests_depth: bool,
+    /// A draw may leave a mark elsewhere, so none is left out.
+    needs_every_draw: bool,
 }
 
 impl Shortcuts {
@@ -67,7 +67,7 @@ impl Shortcuts {
             Event::Call(call @ Call { command: Some(command), .. }) => (call, *command),
             // The bindings of several contexts are not kept apart, so only those in their first state may switch.
             &Event::Context(id) if self.context.replace(id).is_some() && self.bindings.draws_elsewhere => {
-                self.unsafe_from.get_or_insert(position);
+                self.needs_every_draw = true;
                 return;
             }
             _ => return,
@@ -81,9 +81,7 @@ impl Shortcuts {
                     );
                 }
             }
-            Command::Enable if argument(call, 0) == DEPTH_TEST => {
-                _ = self.first_depth_test.get_or_insert(position)
-            }
+            Command::Enable if argument(call, 0) == DEPTH_TEST => self.tests_depth = true,
             Command::CopyTexImage2D | Command::CopyTexSubImage2D | Command::BlitFramebuffer
                 if self.bindings.reads_elsewhere => {}
             Command::CopyTexImage2D
@@ -94,7 +92,7 @@ impl Shortcuts {
             | Command::BeginConditionalRender
             | Command::BindImageTexture
             | Command::MemoryBarrier
-            | Command::NewList => _ = self.unsafe_from.get_or_insert(position),
+            | Command::NewList => self.needs_every_draw = true,
             _ => {}
         }
     }
@@ -104,12 +102,8 @@ impl Shortcuts {
         let cleared = |clears: &Vec<u64>| {
             clears.partition_point(|&at| at <= goal).checked_sub(2).map_or(0, |at| clears[at])
         };
-        let buffers = if self.first_depth_test.is_some() { 2 } else { 1 };
-        if self.unsafe_from.is_some() {
-            0
-        } else {
-            self.clears[..buffers].iter().map(cleared).min().unwrap_or(0)
-        }
+        let buffers = if self.tests_depth { 2 } else { 1 };
+        if self.needs_every_draw { 0 } else { self.clears[..buffers].iter().map(cleared).min().unwrap_or(0) }
     }
 }
 

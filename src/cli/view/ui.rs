@@ -33,7 +33,8 @@ pub struct Viewer {
 
 impl Viewer {
     pub fn open(path: &Path, frame: Option<u64>) -> Result<Self> {
-        let (outline, (index, shortcuts)) = (Arc::new(Outline::read(path)?), Index::read(path)?);
+        let (index, outline, shortcuts) = Index::read(path)?;
+        let outline = Arc::new(outline);
         frame.map(|frame| outline.check_frames(path, &(frame..frame.saturating_add(1)))).transpose()?;
         let frame = frame.map_or_else(
             || index.worst_frame(),

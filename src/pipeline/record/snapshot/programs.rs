@@ -113,16 +113,9 @@ impl Snapshot<'_> {
 
     unsafe fn locations(&mut self, id: ProgramId) {
         let program = &self.pipeline.state.programs[id];
-        let elements = program.uniforms.iter().flat_map(|uniform| {
-            uniform
-                .elements
-                .clone()
-                .enumerate()
-                .map(|(index, at)| (uniform.element_name(index), program.elements[at].location))
-        });
-        let (program, elements): (_, Vec<_>) = (program.name, elements.collect());
+        let (program, elements): (_, Vec<_>) = (program.name, program.locations().collect());
         unsafe {
-            for (name, location) in elements {
+            for (location, name) in elements {
                 self.emit_with_result(
                     Command::GetUniformLocation,
                     &words![program, name.as_ptr().as_pointer()],

@@ -37,6 +37,7 @@ mod replay;
 #[cfg(feature = "sprites")]
 pub mod sprites;
 mod state;
+mod stats;
 #[cfg(feature = "headless")]
 mod surfaces;
 #[cfg(feature = "trace")]
@@ -49,18 +50,20 @@ struct Readme;
 use std::io::Write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use analysis::{CallSite, Culprit, Finding, FindingKind, Report, ScopeCounts, ScopeStats, SourceLine};
+pub use analysis::{CallSite, Culprit, Finding, FindingKind, Report, ScopeCounts, ScopeStats};
 pub use budget::{Budget, BudgetError};
 pub use export::{CsvError, CsvFile};
 #[cfg(feature = "headless")]
 pub use headless::{Headless, HeadlessError};
 pub use intercept::{Profiler, Scope};
-pub use optimize::{BreakReason, Choice, Optimize, ParseOptimizeError, Trial};
 #[cfg(feature = "panel")]
 pub use overlay::Panel;
 #[cfg(feature = "overlay")]
 pub use overlay::{Input, Overlay, OverlayError};
-pub use pipeline::{Counts, DeviceInfo, FrameDetail, FrameStats, FunctionCount};
+pub use stats::{
+    BreakReason, Choice, Counts, DeviceInfo, FrameDetail, FrameStats, FunctionCount, Optimize,
+    ParseOptimizeError, SourceLine, Trial,
+};
 #[cfg(feature = "headless")]
 pub use surfaces::GlApi;
 

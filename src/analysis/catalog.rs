@@ -5,10 +5,10 @@ use rustc_hash::FxHashMap;
 use super::{Role, Seen};
 use crate::gl::enums::{self, *};
 use crate::gl::{Command, ObjectKind};
+use crate::stats::printable;
 
 /// Four of the largest fit a 2048 × 2048 atlas, which any device can have.
 const MAX_ATLAS_SIDE: u32 = 1024;
-const MAX_NAME_CHARACTERS: usize = 200;
 
 /// What a finding is about.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -28,11 +28,6 @@ pub struct Catalog {
     /// Of 2D textures that could go into an atlas.
     small_textures: FxHashMap<u32, [u32; 2]>,
     pub uniforms: FxHashMap<u32, FxHashMap<i32, String>>,
-}
-
-/// Short, on one line, and unable to steer a terminal.
-pub fn printable(text: &str) -> String {
-    text.chars().take(MAX_NAME_CHARACTERS).map(|each| if each.is_control() { ' ' } else { each }).collect()
 }
 
 impl Catalog {

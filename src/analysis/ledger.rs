@@ -5,8 +5,9 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 
 use super::catalog::{Catalog, Subject};
-use super::{CallSite, Culprit, Finding, FindingKind, Sample, SiteId, SourceLine};
+use super::{CallSite, Culprit, Finding, FindingKind, Sample, SiteId};
 use crate::gl::Command;
+use crate::stats::SourceLine;
 
 /// Costs are in simple calls. On Mesa, one takes this long and a draw costs this many.
 const CALL_NANOSECONDS: f64 = 30.0;

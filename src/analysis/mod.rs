@@ -18,17 +18,18 @@ mod tracker;
 
 use rustc_hash::FxHashMap;
 
-pub use catalog::{Catalog, printable};
+pub use catalog::Catalog;
 #[cfg(feature = "cli")]
 pub use from_trace::TraceAnalysis;
 pub use kind::FindingKind;
-pub use report::{CallSite, Culprit, Finding, Report, SourceLine};
+pub use report::{CallSite, Culprit, Finding, Report};
 pub use role::{Role, Roles};
 pub use scopes::{ScopeCounts, ScopeStats, Span};
 pub use setting::Setting;
 pub use tracker::Tracker;
 
 use crate::gl::{Args, Command};
+use crate::stats::SourceLine;
 use ledger::{Cause, Ledger};
 
 /// Stands for a stack of calls.

@@ -3,8 +3,9 @@
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Seen, printable};
+use super::Seen;
 use crate::gl::Category;
+use crate::stats::printable;
 
 /// Names may hold a frame number, so those past this many are counted as one.
 const MAX_SCOPES: usize = 4096;

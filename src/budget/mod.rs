@@ -3,12 +3,11 @@
 mod limit;
 mod table;
 
+use crate::stats::FrameStats;
 use std::{error, fmt};
 
 pub use limit::{Limit, column_name};
 pub use table::{FrameTable, percentile};
-
-use crate::FrameStats;
 
 /// More frames than this over a limit are only counted.
 const MAX_NAMED_FRAMES: usize = 10;

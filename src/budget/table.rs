@@ -1,7 +1,7 @@
 //! A run's numbers, by column.
 
-use crate::FrameStats;
 use crate::export::{NumberColumn, number_columns};
+use crate::stats::FrameStats;
 
 #[derive(Default)]
 pub struct FrameTable {

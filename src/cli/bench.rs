@@ -13,9 +13,10 @@ use super::demo::SceneArguments;
 use super::stage::{Loader, Show, Stage, Surface};
 use super::table::Table;
 use super::{check_outputs, print};
+use crate::Profiler;
 use crate::demo::{Garden, Rung};
+use crate::stats::{Counts, DeviceInfo, FrameStats, Optimize};
 use crate::surfaces::Surfaces;
-use crate::{Counts, DeviceInfo, FrameStats, Optimize, Profiler};
 
 /// At the start of a turn, the driver's queue and the caches still hold the last contender's work.
 const WARM_UP_FRAMES: u32 = 3;

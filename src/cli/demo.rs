@@ -13,7 +13,7 @@ use super::table::{Table, figure};
 use super::{Proxy, Record, check_outputs, print, screenshot};
 use crate::demo::{Garden, MAX_SPRITES, Rung, Scene};
 use crate::overlay::{Comparison, Distribution, Setup, Side, change};
-use crate::pipeline::Counter;
+use crate::stats::Counter;
 use crate::surfaces::Surfaces;
 use crate::trace::Recording;
 use crate::{CsvFile, Input, Overlay, Profiler};

@@ -84,7 +84,7 @@ Examples:
 struct Proxy {
     /// What the proxy does: off, auto, all, or a comma list of cache, batch and textures
     #[arg(long, value_name = "LIST", default_value = "off")]
-    optimize: crate::Optimize,
+    optimize: crate::stats::Optimize,
     /// Write a row for each frame to this file
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,

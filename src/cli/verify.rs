@@ -9,9 +9,10 @@ use glow::HasContext;
 use super::screenshot::{self, Picture};
 use super::{CHECK_FAILED, check_outputs, print, progress_through};
 use crate::replay::{Outline, Player, Step};
+use crate::stats::Optimize;
 use crate::surfaces::Surfaces;
 use crate::trace::{Event, Reader};
-use crate::{GlApi, HeadlessError, Optimize};
+use crate::{GlApi, HeadlessError};
 
 /// Checks that the optimiser changes no pixel of a trace on this driver
 #[derive(clap::Args)]

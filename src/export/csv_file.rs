@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex};
 use std::{error, fmt};
 
 use super::RowWriter;
-use crate::pipeline::{Exchange, FrameSink, FrameStats};
+use crate::pipeline::Exchange;
+use crate::stats::{FrameSink, FrameStats};
 use crate::{Profiler, lock};
 
 /// A CSV file could not be created or written.

@@ -1,10 +1,9 @@
 //! The CSV format: a header, then one row a frame.
 
+use crate::stats::FrameStats;
 use std::borrow::Cow;
 use std::fmt;
 use std::io::{self, Write};
-
-use crate::pipeline::FrameStats;
 
 enum Field<'a> {
     Count(u64),

@@ -18,8 +18,6 @@ pub use current::LATEST_ENTRIES;
 pub use current::route;
 pub use findings::Scope;
 pub use profiler::Profiler;
-#[cfg(feature = "trace")]
-pub use recording::Recording;
 
 use crate::gl::{Command, Pointer};
 

@@ -6,8 +6,8 @@ use std::sync::{Arc, MutexGuard};
 use super::current::{Context, LATEST_ENTRIES};
 use crate::gl::Entries;
 use crate::lock;
-use crate::optimize::Optimize;
-use crate::pipeline::{Controls, DeviceInfo, FrameDetail, FrameStats, History, Pipeline};
+use crate::pipeline::{Controls, History, Pipeline};
+use crate::stats::{DeviceInfo, FrameDetail, FrameStats, Optimize};
 
 /// Counts, times and optimises the calls of one GL context.
 ///

@@ -6,15 +6,9 @@ use std::sync::Arc;
 use super::Profiler;
 use super::current::Context;
 use crate::lock;
-use crate::pipeline::{Exchange, Pipeline, RecordOptions, Session};
+use crate::pipeline::{Exchange, Pipeline};
 use crate::trace::writer::Writer;
-use crate::trace::{Gap, Note, TraceError};
-
-/// A trace that is being recorded. Dropping this leaves it running until the [`Profiler`] is dropped.
-pub struct Recording {
-    session: Arc<Session>,
-    exchange: Arc<Exchange>,
-}
+use crate::trace::{Gap, Note, RecordOptions, Recording, Session, TraceError};
 
 impl Profiler {
     /// Records the program's calls to a trace, which by convention ends in `.gltrace`.
@@ -53,7 +47,16 @@ impl Profiler {
         self.history().add_sink(Box::new(session.clone()));
         lock(&exchange.controls).recording = Some(session.clone());
         exchange.ring();
-        Ok(Recording { session, exchange })
+        let own = session.clone();
+        let end = move || {
+            let latest = lock(&exchange.controls).recording.clone();
+            if latest.is_some_and(|latest| Arc::ptr_eq(&latest, &own)) {
+                exchange.finish_recording()
+            } else {
+                Ok(())
+            }
+        };
+        Ok(Recording { session, end: Box::new(end) })
     }
 }
 
@@ -65,34 +68,5 @@ impl Exchange {
         lock(&self.history).publish_before(u64::MAX);
         self.ring();
         session.writer.finish()
-    }
-}
-
-impl Recording {
-    /// How many frames it has so far.
-    pub fn frames(&self) -> u64 {
-        self.session.frames()
-    }
-
-    /// Whether it has stopped, at the end of its frames or on an error.
-    pub fn has_ended(&self) -> bool {
-        self.session.writer.is_closed()
-    }
-
-    /// Why writing has stopped, if it has failed.
-    pub fn error(&self) -> Option<TraceError> {
-        self.session.writer.error()
-    }
-
-    /// Ends it, waits until all is in the file, and gives the number of frames.
-    pub fn finish(self) -> Result<u64, TraceError> {
-        if lock(&self.exchange.controls)
-            .recording
-            .as_ref()
-            .is_some_and(|latest| Arc::ptr_eq(latest, &self.session))
-        {
-            self.exchange.finish_recording()?;
-        }
-        self.error().map_or(Ok(self.frames()), Err)
     }
 }

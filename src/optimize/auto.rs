@@ -1,11 +1,6 @@
 //! Tries the optimisations on the running program, and keeps the fastest.
 
-use std::fmt;
-
-use serde::{Deserialize, Serialize};
-
-use super::Optimize;
-use crate::FrameStats;
+use crate::stats::{Choice, FrameStats, Optimize, Trial};
 
 /// The simplest comes first, and a later one must measure better to be preferred.
 const CANDIDATES: [Optimize; 4] = [Optimize::OFF, Optimize::CACHE, Optimize::CACHE_AND_BATCH, Optimize::ALL];
@@ -22,38 +17,6 @@ const HOPELESS: f64 = 1.3;
 const SCENE_CHANGE: (f64, u32) = (1.4, 20);
 /// The least frames between trials. It doubles while they agree, so that a restless program spends little in them.
 const PAUSE: (u64, u64) = (120, 4000);
-
-/// The median times that [`Optimize::AUTO`] measured under one setting.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Trial {
-    /// The setting.
-    pub optimize: Optimize,
-    /// As [`FrameStats::frame_ms`].
-    pub frame_ms: f64,
-    /// As [`FrameStats::cpu_ms`].
-    pub cpu_ms: f64,
-}
-
-/// What [`Optimize::AUTO`] chose, and why. It displays as a sentence.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Choice {
-    /// The setting that it keeps.
-    pub chosen: Trial,
-    /// The rest.
-    pub others: Vec<Trial>,
-}
-
-impl fmt::Display for Choice {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let Trial { optimize, frame_ms, cpu_ms } = self.chosen;
-        write!(formatter, "auto chose {optimize}: {frame_ms:.2} ms a frame, {cpu_ms:.2} to submit")?;
-        self.others.iter().try_for_each(|Trial { optimize, frame_ms, cpu_ms }| {
-            write!(formatter, "; {optimize} took {frame_ms:.2} and {cpu_ms:.2}")
-        })
-    }
-}
 
 enum Stage {
     Trying { turn: usize, frames: usize },

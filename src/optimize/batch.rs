@@ -8,10 +8,11 @@ use super::plan::{MAX_TEXTURES, Plan, Role, Wish};
 use super::prepare::mute_debug_output;
 use super::stream::Stream;
 use super::variant::Room;
-use super::{BreakReason, Deferred, Link};
+use super::{Deferred, Link};
 use crate::gl::enums::*;
 use crate::gl::{Args, Command, Entry};
 use crate::state::{Described, ProgramId, Slot, State, TRACKED_UNITS, Value};
+use crate::stats::BreakReason;
 
 /// A draw as the program made it.
 pub type Original = (Command, Entry, [u64; 6]);

@@ -8,9 +8,10 @@ use super::geometry::{Draw, Geometry};
 use super::plan::{Plan, Wish};
 use super::stream::Stream;
 use super::target::Targets;
-use super::{BreakReason, Deferred, Link, prepare};
+use super::{Deferred, Link, prepare};
 use crate::gl::{Args, Command, DrawForm, Entry, ObjectKind};
 use crate::state::{ProgramId, Slot, State};
+use crate::stats::BreakReason;
 
 /// After this many fruitless batches, and then each further one, that many draws are forwarded untried.
 const REST: (u32, u32) = (32, 16);

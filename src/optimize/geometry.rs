@@ -1,9 +1,9 @@
 //! Copies the vertices and indices of small draws into one indexed list.
 
-use super::BreakReason;
 use crate::gl::enums::*;
 use crate::gl::{Api, Args, DrawForm, Pointer, index_size, primitive_count};
 use crate::state::{AttributeFormat, AttributePointer, Knowledge, Mode, State, Value, VertexArray};
+use crate::stats::BreakReason;
 
 /// Copying more costs about as much as the draw that it saves.
 const MAX_DRAW_VERTICES: usize = 384;

@@ -14,16 +14,12 @@ mod geometry;
 mod glsl;
 mod plan;
 mod prepare;
-mod reason;
-mod settings;
 mod stream;
 mod target;
 mod variant;
 
-pub use auto::{Choice, Trial, Tuner};
+pub use auto::Tuner;
 pub use batcher::Batcher;
 #[cfg(feature = "trace")]
 pub use deferred::uniform_setter;
 pub use deferred::{Deferred, Link};
-pub use reason::BreakReason;
-pub use settings::{Optimize, ParseOptimizeError};

@@ -5,7 +5,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::distribution::Distribution;
-use crate::{FrameStats, Optimize, Profiler};
+use crate::Profiler;
+use crate::stats::{FrameStats, Optimize};
 
 /// After a switch, shaders compile and the driver's queue still holds the other side's work.
 pub const WARM_UP_FRAMES: u32 = 10;

@@ -9,7 +9,8 @@ use super::distribution::Distribution;
 use super::export::Export;
 use super::findings::Findings;
 use super::{plots, tables};
-use crate::{CsvFile, Optimize, Profiler};
+use crate::stats::Optimize;
+use crate::{CsvFile, Profiler};
 
 /// The before-and-after view of one [`Profiler`], for a program that has egui.
 ///

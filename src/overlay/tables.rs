@@ -5,8 +5,7 @@ use egui::{Grid, RichText, Ui};
 use super::comparison::Side;
 use super::distribution::{Distribution, change};
 use super::plots::color;
-use crate::pipeline::Counter;
-use crate::{FrameDetail, FrameStats};
+use crate::stats::{Counter, FrameDetail, FrameStats};
 
 const NOTHING: &str = "–";
 

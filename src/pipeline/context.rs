@@ -1,12 +1,13 @@
 //! The life of a context: identifying it, losing it, and whatever reaches it from outside the program's calls.
 
 use super::timer::GpuTimer;
-use super::{DeviceInfo, Phase, Pipeline};
+use super::{Phase, Pipeline};
 use crate::gl::enums::NO_ERROR;
 use crate::gl::{Device, Since};
 use crate::lock;
-use crate::optimize::{Batcher, Deferred, Optimize};
+use crate::optimize::{Batcher, Deferred};
 use crate::state::{Notice, State};
+use crate::stats::{DeviceInfo, Optimize};
 
 impl Pipeline {
     pub fn is_probed(&self) -> bool {

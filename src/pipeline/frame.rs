@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{Controls, FrameStats, FunctionCount, History, Phase, Pipeline};
+use super::{Controls, History, Phase, Pipeline};
 use crate::gl::Command;
 use crate::lock;
-use crate::optimize::{Batcher, Optimize};
+use crate::optimize::Batcher;
 use crate::state::Buffers;
+use crate::stats::{FrameStats, FunctionCount, Optimize};
 
 #[derive(Default)]
 pub struct Frame {

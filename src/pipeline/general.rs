@@ -184,7 +184,7 @@ impl Pipeline {
     unsafe fn get_error(&mut self, command: Command, entry: Entry, args: Args) -> u64 {
         // SAFETY: passed on to the caller.
         unsafe {
-            if self.state.device.reports_resets && self.optimize != crate::Optimize::OFF {
+            if self.state.device.reports_resets && self.optimize != crate::stats::Optimize::OFF {
                 // After a reset any call raises an error, and the program's own may have been withheld.
                 self.with_batcher(|_, link| link.driver.IsEnabled(BLEND));
             }

@@ -3,17 +3,12 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use super::{Counts, DeviceInfo, FrameDetail, FrameStats, FunctionCount};
 use crate::gl::Command;
-use crate::optimize::{BreakReason, Tuner};
+use crate::optimize::Tuner;
+use crate::stats::{BreakReason, Counts, DeviceInfo, FrameDetail, FrameSink, FrameStats, FunctionCount};
 
 /// Over two minutes at 60 frames a second, in under 3 MB.
 const KEPT_FRAMES: usize = 8192;
-
-pub trait FrameSink: Send {
-    /// Gives `false` when it wants no more.
-    fn accept(&mut self, frame: &FrameStats) -> bool;
-}
 
 #[derive(Default)]
 pub struct History {

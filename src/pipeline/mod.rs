@@ -13,28 +13,21 @@ mod quick;
 mod record;
 #[cfg(feature = "trace")]
 mod sites;
-mod stats;
 mod tally;
 mod timer;
 mod watch;
 
 use std::sync::{Arc, Mutex, Weak};
 
-pub use history::{FrameSink, History};
+pub use history::History;
 pub use quick::{Effort, Lane, Route};
 #[cfg(feature = "cli")]
 pub use record::{ARRAY_COUNT, Extent, array_set_by};
-#[cfg(feature = "trace")]
-pub use record::{RecordOptions, Session};
-#[cfg(feature = "trace")]
-pub use sites::{Stack, source_lines};
-#[cfg(feature = "panel")]
-pub use stats::Counter;
-pub use stats::{Counts, DeviceInfo, FrameDetail, FrameStats, FunctionCount};
 
 use crate::gl::{COMMAND_COUNT, Command, Device, Driver, Entries, Entry};
-use crate::optimize::{Batcher, Deferred, Link, Optimize};
+use crate::optimize::{Batcher, Deferred, Link};
 use crate::state::{Mailbox, Membership, State};
+use crate::stats::Optimize;
 
 /// What the user wants. The pipeline picks it up between frames.
 #[derive(Clone)]
@@ -45,7 +38,7 @@ pub struct Controls {
     /// Only count from now on: calls may pass the proxy by, or nobody is left to end frames.
     pub retired: bool,
     #[cfg(feature = "trace")]
-    pub recording: Option<Arc<Session>>,
+    pub recording: Option<Arc<crate::trace::Session>>,
     #[cfg(feature = "trace")]
     pub call_sites: bool,
 }

@@ -4,8 +4,9 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use crate::analysis::{Sample, SiteId, SourceLine};
+use crate::analysis::{Sample, SiteId};
 use crate::gl::{Args, COMMAND_COUNT, Command, Effect, Setter};
+use crate::stats::SourceLine;
 
 /// Room for an unoptimised build's own frames, and some of the program's.
 const MAX_FRAMES: usize = 32;

@@ -1,10 +1,30 @@
 //! The running counts of the frame in progress.
 
-use super::{Counts, Pipeline};
+use super::Pipeline;
 use crate::gl::enums::*;
 use crate::gl::primitive_count;
 use crate::gl::{Args, BufferOp, BufferRef, CallCounts, Category, Command, DrawForm, Effect, ImageArguments};
 use crate::state::Modes;
+use crate::stats::Counts;
+
+impl Counts {
+    fn add(&mut self, category: Category, calls: u64) {
+        self.calls += calls;
+        *match category {
+            Category::Draw => &mut self.draws,
+            Category::Clear => &mut self.clears,
+            Category::TextureBind => &mut self.texture_binds,
+            Category::BufferBind => &mut self.buffer_binds,
+            Category::ProgramBind => &mut self.program_binds,
+            Category::OtherBind => &mut self.other_binds,
+            Category::Uniform => &mut self.uniform_uploads,
+            Category::State => &mut self.state_changes,
+            Category::Sync => &mut self.syncs,
+            Category::Query => &mut self.queries,
+            Category::Upload | Category::Other => return,
+        } += calls;
+    }
+}
 
 /// What draws amount to.
 #[derive(Clone, Copy, Default)]

@@ -5,11 +5,12 @@ use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
 use super::Pipeline;
-use crate::analysis::{Analysis, Role, Roles, Seen, printable};
+use crate::analysis::{Analysis, Role, Roles, Seen};
 use crate::gl::enums::*;
 use crate::gl::{Args, Command, Effect, Entry, Length};
 use crate::lock;
 use crate::state::{Mailbox, Slot, TRACKED_ATTRIBUTES, TRACKED_UNITS};
+use crate::stats::printable;
 
 /// Longer than any label that a driver need accept. A call that claims more may have no such memory.
 const MAX_TEXT_BYTES: i32 = 4096;

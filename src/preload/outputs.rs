@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::protocol::{Message, NamedFile, Order, Settings, stamp};
-use crate::pipeline::FrameSink;
-use crate::{FrameStats, Profiler, lock, warn};
+use crate::stats::{FrameSink, FrameStats};
+use crate::{Profiler, lock, warn};
 
 /// Waking the reader for every frame would cost more than counting the frame does.
 const SEND_EVERY: Duration = Duration::from_millis(50);

@@ -4,9 +4,8 @@ use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use crate::stats::{DeviceInfo, FrameDetail, FrameStats, Optimize};
 use serde::{Deserialize, Serialize};
-
-use crate::{DeviceInfo, FrameDetail, FrameStats, Optimize};
 
 /// The environment variable that holds the [`Settings`], as JSON.
 pub const SETTINGS_VARIABLE: &str = "GLOWSCOPE_RUN";

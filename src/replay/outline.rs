@@ -7,9 +7,10 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 
+use crate::GlApi;
+use crate::stats::{FrameStats, SourceLine};
 use crate::surfaces::Format;
 use crate::trace::{ContextInfo, Gap, Note, Notes, TraceError};
-use crate::{FrameStats, GlApi, SourceLine};
 
 const MAX_CONTEXTS: usize = 256;
 const MAX_GAPS: usize = 64;

@@ -96,12 +96,26 @@ struct Shared {
     programs: FxHashMap<u32, SharedProgram>,
 }
 
-#[derive(Default)]
 pub struct ShareGroup {
+    /// Differs for every group of the process.
+    #[cfg_attr(not(feature = "trace"), allow(dead_code))]
+    pub id: usize,
     shared: Mutex<Shared>,
     /// Lets a context that is alone skip the lock.
     size: AtomicUsize,
     pub catalog: Mutex<crate::analysis::Catalog>,
+}
+
+impl Default for ShareGroup {
+    fn default() -> Self {
+        static GROUPS: AtomicUsize = AtomicUsize::new(0);
+        Self {
+            id: GROUPS.fetch_add(1, Ordering::Relaxed),
+            shared: Mutex::default(),
+            size: AtomicUsize::new(0),
+            catalog: Mutex::default(),
+        }
+    }
 }
 
 /// One context's place in a group.

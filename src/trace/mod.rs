@@ -19,12 +19,15 @@ mod error;
 pub(crate) mod format;
 mod notes;
 mod reader;
+mod recording;
+mod session;
 pub(crate) mod writer;
 
 pub use error::TraceError;
 pub use notes::{ContextInfo, Gap, Note, Notes, SurfaceFormat};
 pub use reader::{Argument, Bookmark, Call, Event, ParameterInfo, Reader, Signature};
+pub use recording::Recording;
+pub use session::RecordOptions;
+pub(crate) use session::Session;
 
 pub use crate::gl::Type;
-pub use crate::intercept::Recording;
-pub use crate::pipeline::RecordOptions;

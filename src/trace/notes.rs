@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::TraceError;
 use super::chunks::ChunkReader;
 use super::format::NOTES;
-use crate::{DeviceInfo, FrameStats};
+use crate::stats::{DeviceInfo, FrameStats};
 
 /// The default framebuffer, as a context first found it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,7 +75,7 @@ pub enum Note {
         /// As in the events.
         id: u64,
         /// The function that made the call, then its callers.
-        stack: Vec<crate::SourceLine>,
+        stack: Vec<crate::stats::SourceLine>,
     },
     /// The recording was ended, and so was not cut off.
     End,

@@ -12,7 +12,7 @@ use super::error::{Cause, TraceError};
 use super::format::*;
 use super::{Gap, Note};
 use crate::lock;
-use crate::pipeline::{Stack, source_lines};
+use crate::stats::SourceLine;
 
 const CHUNK_BYTES: usize = 2 << 20;
 /// With this much waiting, whoever has more waits too. Nothing is ever dropped.
@@ -22,12 +22,15 @@ const MAX_IDLE_BYTES: usize = 2 * MAX_WAITING_BYTES;
 /// A crash loses what came in the last two of these.
 const TICK: Duration = Duration::from_millis(250);
 
+/// Looks up the source lines of one stack.
+pub type FindLines = Box<dyn FnOnce() -> Vec<SourceLine> + Send>;
+
 #[derive(Default)]
 struct Queue {
     calls: Vec<u8>,
     notes: Vec<Note>,
     /// Their source lines are looked up on the writer's thread, as that is slow.
-    stacks: Vec<(u64, Stack)>,
+    stacks: Vec<(u64, FindLines)>,
     /// Whose calls came last.
     context: Option<u32>,
     gaps: FxHashSet<Gap>,
@@ -97,7 +100,7 @@ impl Writer {
         }
     }
 
-    pub fn call_site(&self, id: u64, stack: Stack) {
+    pub fn call_site(&self, id: u64, stack: FindLines) {
         lock(&self.shared.queue).stacks.push((id, stack));
     }
 
@@ -145,9 +148,7 @@ impl Shared {
             let closed = queue.closed;
             drop(queue);
             self.changed.notify_all();
-            notes.extend(
-                stacks.into_iter().map(|(id, stack)| Note::CallSite { id, stack: source_lines(&stack) }),
-            );
+            notes.extend(stacks.into_iter().map(|(id, stack)| Note::CallSite { id, stack: stack() }));
             // Notes go first, so that a cut-off file describes every context that it has calls of. The end goes last.
             let (end, notes): (Vec<_>, Vec<_>) = notes.into_iter().partition(|note| *note == Note::End);
             let mut write_notes = |file: &mut ChunkWriter, notes: Vec<Note>| {

@@ -6,9 +6,9 @@ use anyhow::{Context, Result, bail, ensure};
 use csv::{ByteRecord, ReaderBuilder};
 
 use super::numbers::Numbers;
-use crate::analysis::printable;
 use crate::budget::{FrameTable, column_name};
 use crate::export::{TEXT_COLUMNS, is_number_column};
+use crate::stats::printable;
 
 /// The header must be this near the start.
 const HEAD_BYTES: u64 = 64 << 10;

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use crate::FrameStats;
 use crate::analysis::Span;
+use crate::stats::FrameStats;
 
 const FRAME_TRACK: u64 = 1;
 const SUBMIT_TRACK: u64 = 2;

@@ -13,11 +13,12 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::{check_outputs, frames, print, progress_through};
+use crate::Report;
 use crate::analysis::TraceAnalysis;
 use crate::budget::FrameTable;
 use crate::replay::Outline;
+use crate::stats::DeviceInfo;
 use crate::trace::{Event, Note, Notes, Reader};
-use crate::{DeviceInfo, Report};
 use chrome::Timeline;
 use predict::Prediction;
 

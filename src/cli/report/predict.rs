@@ -5,11 +5,12 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
+use crate::HeadlessError;
 use crate::budget::FrameTable;
 use crate::replay::{Outline, Player, Step};
+use crate::stats::Optimize;
 use crate::surfaces::Surfaces;
 use crate::trace::Reader;
-use crate::{HeadlessError, Optimize};
 
 /// A longer trace is predicted from its first frames.
 const MAX_CALLS: f64 = 2_000_000.0;

@@ -1,9 +1,9 @@
 //! The report's words and tables, which the terminal and the page share.
 
 use super::Study;
-use crate::analysis::printable;
 use crate::budget::percentile;
 use crate::cli::table::{Table, figure};
+use crate::stats::printable;
 
 pub const CALL_SITES_HINT: &str =
     "For source lines, record with --call-sites, or after Profiler::set_call_sites(true).";

@@ -12,7 +12,8 @@ use anyhow::{Context, Result};
 
 use super::summary::Summary;
 use crate::preload::protocol::{Message, Order};
-use crate::{Optimize, Profiler, lock};
+use crate::stats::Optimize;
+use crate::{Profiler, lock};
 
 struct Connection {
     socket: UnixStream,

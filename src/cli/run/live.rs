@@ -11,8 +11,9 @@ use winit::event_loop::EventLoop;
 use super::listener::Listener;
 use crate::cli::stage::{Loader, Show, Stage, Surface};
 use crate::preload::protocol::Order;
+use crate::stats::Optimize;
 use crate::surfaces::Surfaces;
-use crate::{Input, Optimize, Overlay};
+use crate::{Input, Overlay};
 
 /// The panel shares the device with the program that is being timed.
 const REST: Duration = Duration::from_millis(40);

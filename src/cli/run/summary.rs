@@ -6,9 +6,9 @@ use std::process::ExitStatus;
 
 use crate::cli::table::{Table, figure};
 use crate::overlay::Distribution;
-use crate::pipeline::Counter;
 use crate::preload::protocol::Message;
-use crate::{BreakReason, Choice, Counts, DeviceInfo, warn};
+use crate::stats::{BreakReason, Choice, Counter, Counts, DeviceInfo};
+use crate::warn;
 
 const COUNTERS: [Counter; 5] = [
     ("calls", |counts| counts.calls),

@@ -6,7 +6,6 @@ mod extent;
 mod mappings;
 #[cfg(feature = "cli")]
 mod playback;
-mod session;
 mod snapshot;
 mod surface;
 
@@ -17,7 +16,6 @@ pub use arrays::{ARRAY_COUNT, array_set_by};
 use encode::Encoder;
 #[cfg(feature = "cli")]
 pub use extent::Extent;
-pub use session::{RecordOptions, Session};
 pub use surface::Surface;
 
 use super::sites::Sampler;
@@ -28,7 +26,7 @@ use crate::gl::{Api, Args, Category, Command, DrawForm, Effect, Entry, Parameter
 use crate::lock;
 use crate::state::{Slot, Value};
 use crate::trace::format::*;
-use crate::trace::{ContextInfo, Note};
+use crate::trace::{ContextInfo, Note, Session};
 
 /// Records gather here before they go to the writer, which takes a lock.
 const COMMIT_BYTES: usize = 256 << 10;
@@ -74,7 +72,9 @@ impl Recorder {
         if let Some(duration) = duration {
             push_other(&mut self.encoder.bytes, DURATION, &[&duration.to_le_bytes()]);
         }
-        let keep = |site, stack| self.session.writer.call_site(site, stack);
+        let keep = |site, stack: super::sites::Stack| {
+            self.session.writer.call_site(site, Box::new(move || super::sites::source_lines(&stack)))
+        };
         if let Some(Sample { site, weight }) =
             self.sampler.as_mut().and_then(|sampler| sampler.take(command, args, keep))
         {
@@ -216,7 +216,7 @@ impl Pipeline {
         if !starts_frame && !session.has_started() && frame > 0 {
             return;
         }
-        let (context, share_group, is_first_of_group) = session.join(&self.state.share.group, frame);
+        let (context, share_group, is_first_of_group) = session.join(self.state.share.group.id, frame);
         let device = &self.state.device;
         session.writer.note(Note::Context(Box::new(ContextInfo {
             id: context,

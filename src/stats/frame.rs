@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::gl::Category;
-use crate::optimize::{BreakReason, Optimize};
+use super::{BreakReason, Choice, Optimize};
 
 /// One frame's calls by kind, as the program made them or as the driver received them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,25 +61,6 @@ impl std::ops::AddAssign for Counts {
     }
 }
 
-impl Counts {
-    pub(crate) fn add(&mut self, category: Category, calls: u64) {
-        self.calls += calls;
-        *match category {
-            Category::Draw => &mut self.draws,
-            Category::Clear => &mut self.clears,
-            Category::TextureBind => &mut self.texture_binds,
-            Category::BufferBind => &mut self.buffer_binds,
-            Category::ProgramBind => &mut self.program_binds,
-            Category::OtherBind => &mut self.other_binds,
-            Category::Uniform => &mut self.uniform_uploads,
-            Category::State => &mut self.state_changes,
-            Category::Sync => &mut self.syncs,
-            Category::Query => &mut self.queries,
-            Category::Upload | Category::Other => return,
-        } += calls;
-    }
-}
-
 /// The counts and times of one frame.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -124,7 +104,7 @@ pub struct FrameDetail {
     /// While batching: how many draws were not merged with the one before, for each reason.
     pub breaks: BTreeMap<BreakReason, u64>,
     /// Under [`Optimize::AUTO`], once its first trial is over.
-    pub choice: Option<crate::Choice>,
+    pub choice: Option<Choice>,
 }
 
 /// The driver behind a context.
@@ -135,4 +115,10 @@ pub struct DeviceInfo {
     pub renderer: String,
     /// `GL_VERSION`.
     pub version: String,
+}
+
+/// Is given each frame once its figures are final.
+pub trait FrameSink: Send {
+    /// Gives `false` when it wants no more.
+    fn accept(&mut self, frame: &FrameStats) -> bool;
 }

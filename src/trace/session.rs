@@ -3,11 +3,10 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use crate::pipeline::FrameSink;
-use crate::state::ShareGroup;
+use crate::lock;
+use crate::stats::{FrameSink, FrameStats};
 use crate::trace::Note;
 use crate::trace::writer::Writer;
-use crate::{FrameStats, lock};
 
 /// What a trace holds.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -31,7 +30,7 @@ struct Progress {
     first_frame: Option<u64>,
     frames: u64,
     contexts: u32,
-    groups: Vec<Arc<ShareGroup>>,
+    groups: Vec<usize>,
 }
 
 pub struct Session {
@@ -58,11 +57,13 @@ impl Session {
     }
 
     /// Gives a context's id, its share group's, and whether it is the first of that group.
-    pub fn join(&self, group: &Arc<ShareGroup>, frame: u64) -> (u32, u32, bool) {
+    pub fn join(&self, group: usize, frame: u64) -> (u32, u32, bool) {
         let mut progress = lock(&self.progress);
         progress.first_frame.get_or_insert(frame);
-        let known = progress.groups.iter().position(|known| Arc::ptr_eq(known, group));
-        progress.groups.extend(known.is_none().then(|| group.clone()));
+        let known = progress.groups.iter().position(|&known| known == group);
+        if known.is_none() {
+            progress.groups.push(group);
+        }
         progress.contexts += 1;
         (progress.contexts - 1, known.unwrap_or(progress.groups.len() - 1) as u32, known.is_none())
     }

@@ -1,0 +1,17 @@
+//! Plain data that every other part passes around: a frame's counts and times, and the optimiser's settings.
+
+mod break_reason;
+mod choice;
+mod frame;
+mod optimize;
+mod source_line;
+mod text;
+
+pub use break_reason::BreakReason;
+pub use choice::{Choice, Trial};
+#[cfg(feature = "panel")]
+pub use frame::Counter;
+pub use frame::{Counts, DeviceInfo, FrameDetail, FrameSink, FrameStats, FunctionCount};
+pub use optimize::{Optimize, ParseOptimizeError};
+pub use source_line::SourceLine;
+pub use text::printable;

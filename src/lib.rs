@@ -42,6 +42,10 @@ mod stats;
 mod surfaces;
 #[cfg(feature = "trace")]
 pub mod trace;
+#[cfg(feature = "cli")]
+mod viewer;
+#[cfg(feature = "cli")]
+mod window;
 
 #[cfg(all(doctest, feature = "cli"))]
 #[doc = include_str!("../README.md")]

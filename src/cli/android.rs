@@ -28,7 +28,7 @@ fn run(app: AndroidApp) -> Result<()> {
     let options = options.with_context(|| format!("cannot read {OPTIONS_FILE}"))?.unwrap_or_default();
     let mut demo = demo::Demo::new(Options::try_parse_from(options.split_whitespace())?.demo)?;
     let events = EventLoop::builder().with_android_app(app).build()?;
-    super::window::run(events, &demo.stage(), "glowscope demo", &mut demo)
+    crate::window::run(events, &demo.stage(), "glowscope demo", &mut demo)
 }
 
 /// Errors go to standard error, which is in `adb logcat`.

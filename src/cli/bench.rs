@@ -10,13 +10,12 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 
 use super::demo::SceneArguments;
-use super::stage::{Loader, Show, Stage, Surface};
-use super::table::Table;
 use super::{check_outputs, print};
 use crate::Profiler;
 use crate::demo::{Garden, Rung};
-use crate::stats::{Counts, DeviceInfo, FrameStats, Optimize};
+use crate::stats::{Counts, DeviceInfo, FrameStats, Optimize, Table};
 use crate::surfaces::Surfaces;
+use crate::window::{Loader, Show, Stage, Surface};
 
 /// At the start of a turn, the driver's queue and the caches still hold the last contender's work.
 const WARM_UP_FRAMES: u32 = 3;

@@ -8,14 +8,14 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use glow::HasContext;
 
-use super::stage::{Loader, Show, Stage, Surface};
-use super::table::{Table, figure};
-use super::{Proxy, Record, check_outputs, print, screenshot};
+use super::{Proxy, Record, check_outputs, print};
 use crate::demo::{Garden, MAX_SPRITES, Rung, Scene};
 use crate::overlay::{Comparison, Distribution, Setup, Side, change};
-use crate::stats::Counter;
+use crate::replay::screenshot;
+use crate::stats::{Counter, Table, figure};
 use crate::surfaces::Surfaces;
 use crate::trace::Recording;
+use crate::window::{Loader, Show, Stage, Surface};
 use crate::{CsvFile, Input, Overlay, Profiler};
 
 /// What a run without a window does unless told otherwise.

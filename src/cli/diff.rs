@@ -5,10 +5,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 
-use super::table::Table;
 use super::{CHECK_FAILED, frame_table, print};
 use crate::budget::{FrameTable, column_name, percentile};
 use crate::export::is_number_column;
+use crate::stats::Table;
 
 /// Neighbouring frames are alike, so each run is cut into this many stretches, and those are compared in pairs.
 const STRETCHES: usize = 16;

@@ -12,13 +12,9 @@ mod frames;
 mod replay;
 mod report;
 mod run;
-mod screenshot;
-mod stage;
 mod stats;
-mod table;
 mod verify;
 mod view;
-mod window;
 
 use std::io::Write;
 use std::ops::Range;
@@ -27,8 +23,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::{CommandFactory, Parser, Subcommand};
-use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::replay::{progress, progress_through};
 use crate::trace::RecordOptions;
 #[cfg(target_os = "android")]
 pub use android::{AndroidApp, android_main};
@@ -150,17 +146,6 @@ fn unless_closed(written: std::io::Result<()>) -> std::io::Result<bool> {
 
 fn print(text: impl std::fmt::Display) -> Result<()> {
     unless_closed(writeln!(std::io::stdout(), "{text}")).map(drop).context("cannot write to standard output")
-}
-
-/// It shows only on a terminal.
-fn progress(length: u64) -> ProgressBar {
-    ProgressBar::new(length).with_style(
-        ProgressStyle::with_template("{bar:40} {percent}%, {eta} left").expect("the template is valid"),
-    )
-}
-
-fn progress_through(file: &Path) -> ProgressBar {
-    progress(file.metadata().map_or(0, |found| found.len()))
 }
 
 /// Checks before any work that files can be written, and that none is another or the `input`. It harms none.

@@ -8,13 +8,13 @@ use anyhow::{Context, Result};
 use glow::HasContext;
 use indicatif::ProgressBar;
 
-use super::stage::{Loader, Show, Stage, Surface};
-use super::table::figure;
-use super::{Proxy, frames, progress_through, screenshot};
+use super::{Proxy, frames, progress_through};
 use crate::overlay::Distribution;
-use crate::replay::{Outline, Player, Step};
+use crate::replay::{Outline, Player, Step, screenshot};
+use crate::stats::figure;
 use crate::surfaces::Surfaces;
 use crate::trace::{Event, Reader};
+use crate::window::{Loader, Show, Stage, Surface};
 use crate::{CsvFile, GlApi};
 
 /// Plays a trace through the proxy, to see it or to learn what optimising would gain

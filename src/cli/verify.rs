@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use glow::HasContext;
 
-use super::screenshot::{self, Picture};
 use super::{CHECK_FAILED, check_outputs, print, progress_through};
+use crate::replay::screenshot::{self, Picture};
 use crate::replay::{Outline, Player, Step};
 use crate::stats::Optimize;
 use crate::surfaces::Surfaces;

@@ -1,9 +1,14 @@
 //! Makes a trace's calls again, through the same pipeline that a live program's go through.
 
 mod arguments;
+mod call_text;
 mod names;
 mod outline;
 mod player;
+mod progress;
+pub mod screenshot;
 
+pub use call_text::Line;
 pub use outline::Outline;
 pub use player::{Player, Step};
+pub use progress::{progress, progress_through};

@@ -5,6 +5,8 @@ mod choice;
 mod frame;
 mod optimize;
 mod source_line;
+#[cfg(feature = "cli")]
+mod table;
 mod text;
 
 pub use break_reason::BreakReason;
@@ -14,4 +16,6 @@ pub use frame::Counter;
 pub use frame::{Counts, DeviceInfo, FrameDetail, FrameSink, FrameStats, FunctionCount};
 pub use optimize::{Optimize, ParseOptimizeError};
 pub use source_line::SourceLine;
+#[cfg(feature = "cli")]
+pub use table::{Table, figure};
 pub use text::printable;

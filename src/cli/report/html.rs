@@ -4,7 +4,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{Study, text};
 use crate::budget::percentile;
-use crate::cli::table::Table;
+use crate::stats::Table;
 use crate::{Finding, Report};
 
 /// A plot has at most this many bars.

@@ -2,8 +2,7 @@
 
 use super::Study;
 use crate::budget::percentile;
-use crate::cli::table::{Table, figure};
-use crate::stats::printable;
+use crate::stats::{Table, figure, printable};
 
 pub const CALL_SITES_HINT: &str =
     "For source lines, record with --call-sites, or after Profiler::set_call_sites(true).";

@@ -30,8 +30,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         .map(named_file)
         .transpose()?
         .map(|file| (file, arguments.record.options()));
-    let events =
-        arguments.live.then(crate::cli::window::connect).transpose().context("--live needs a window")?;
+    let events = arguments.live.then(crate::window::connect).transpose().context("--live needs a window")?;
     let private =
         tempfile::Builder::new().prefix("glowscope-").permissions(PermissionsExt::from_mode(0o700)).tempdir();
     let private = private.context("cannot make a temporary directory")?;

@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::cli::stage::first_success;
+use crate::window::first_success;
 
 static LIBRARY: &[u8] = include_bytes!(env!("GLOWSCOPE_PRELOAD_LIBRARY"));
 

@@ -9,10 +9,10 @@ use glow::HasContext;
 use winit::event_loop::EventLoop;
 
 use super::listener::Listener;
-use crate::cli::stage::{Loader, Show, Stage, Surface};
 use crate::preload::protocol::Order;
 use crate::stats::Optimize;
 use crate::surfaces::Surfaces;
+use crate::window::{Loader, Show, Stage, Surface};
 use crate::{Input, Overlay};
 
 /// The panel shares the device with the program that is being timed.
@@ -29,7 +29,7 @@ struct Live<'a> {
 pub fn show(events: EventLoop<()>, listener: &Listener, program: &mut Child) -> Result<()> {
     let stage = Stage { headless: false, api: None, size: [382, 720], vsync: false, exact_format: None };
     let mut live = Live { listener, program, graphics: None, sent: listener.profiler().optimize() };
-    crate::cli::window::run(events, &stage, "glowscope live", &mut live)
+    crate::window::run(events, &stage, "glowscope live", &mut live)
 }
 
 impl Show for Live<'_> {

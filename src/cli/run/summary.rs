@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::process::ExitStatus;
 
-use crate::cli::table::{Table, figure};
 use crate::overlay::Distribution;
 use crate::preload::protocol::Message;
-use crate::stats::{BreakReason, Choice, Counter, Counts, DeviceInfo};
+use crate::stats::{BreakReason, Choice, Counter, Counts, DeviceInfo, Table, figure};
 use crate::warn;
 
 const COUNTERS: [Counter; 5] = [

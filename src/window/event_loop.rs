@@ -17,7 +17,7 @@ use winit::keyboard::{Key, NamedKey};
 use winit::window::{Window, WindowId};
 
 use super::stage::{Show, Stage, Surface, first_success};
-use crate::Input;
+use crate::overlay::Input;
 use crate::surfaces::{Format, Surfaces, Target};
 
 const PIXELS_PER_WHEEL_LINE: f32 = 40.0;

@@ -1,7 +1,5 @@
 //! `glowscope dump`.
 
-mod values;
-
 use std::io::Write;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -11,9 +9,8 @@ use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 
 use super::{frames, progress_through, unless_closed};
-use crate::replay::Outline;
+use crate::replay::{Line, Outline};
 use crate::trace::{Call, Event, Reader};
-pub use values::Line;
 
 const WRITE_BYTES: usize = 64 << 10;
 

@@ -8,8 +8,9 @@ use glow::HasContext;
 use winit::event::WindowEvent;
 use winit::window::Window;
 
-use crate::surfaces::{Format, Surfaces};
-use crate::{GlApi, HeadlessError, Input};
+use crate::headless::HeadlessError;
+use crate::overlay::Input;
+use crate::surfaces::{Format, GlApi, Surfaces};
 
 const MAX_SIDE: u32 = 8192;
 
@@ -88,8 +89,8 @@ impl Stage {
 
     pub fn run(&self, title: &str, show: &mut dyn Show) -> Result<()> {
         if !self.headless {
-            let events = super::window::connect().context("a window is needed unless you add --headless")?;
-            return super::window::run(events, self, title, show);
+            let events = super::connect().context("a window is needed unless you add --headless")?;
+            return super::run(events, self, title, show);
         }
         let format = self.exact_format.unwrap_or(Format::USUAL);
         let mut context = first_success(self.apis(), |api| Surfaces::headless(api, self.size, format))

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::worker::Worker;
-use crate::cli::dump::Line;
+use crate::replay::Line;
 use crate::trace::{Event, Reader};
 
 /// Gives the positions of the calls that have every word, in any letter case.

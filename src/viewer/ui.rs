@@ -12,9 +12,9 @@ use super::index::Index;
 use super::timeline::{ORANGE, Timeline};
 use super::worker::Worker;
 use super::{picture, search, state};
-use crate::cli::screenshot::Picture;
-use crate::cli::table::figure;
 use crate::replay::Outline;
+use crate::replay::screenshot::Picture;
+use crate::stats::figure;
 
 pub struct Viewer {
     index: Index,

@@ -7,10 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::picture::Shortcuts;
 use crate::budget::FrameTable;
-use crate::cli::dump::Line;
-use crate::cli::progress_through;
 use crate::gl::{Category, Command, Effect, Legacy};
-use crate::replay::Outline;
+use crate::replay::{Line, Outline, progress_through};
 use crate::trace::{Bookmark, Call, Event, Reader};
 
 const PAGE_CALLS: u64 = 256;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use glow::HasContext;
 
 use super::worker::Worker;
-use crate::HeadlessError;
-use crate::cli::screenshot::{self, Picture};
 use crate::gl::enums::*;
 use crate::gl::{Category, Command, Effect};
+use crate::headless::HeadlessError;
+use crate::replay::screenshot::{self, Picture};
 use crate::replay::{Outline, Player};
 use crate::surfaces::Surfaces;
 use crate::trace::{Argument, Call, Event, Reader};

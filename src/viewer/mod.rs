@@ -1,4 +1,4 @@
-//! `glowscope view`.
+//! A window onto a trace: its frames, its calls, and the state and the picture at any draw.
 
 mod calls;
 mod index;
@@ -10,8 +10,7 @@ mod ui;
 mod worker;
 
 use std::ops::ControlFlow;
-use std::path::PathBuf;
-use std::process::ExitCode;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -19,23 +18,9 @@ use anyhow::{Context, Result};
 use winit::event::WindowEvent;
 use winit::window::Window;
 
-use super::stage::{Loader, Show, Stage, Surface};
 use crate::surfaces::Surfaces;
+use crate::window::{Loader, Show, Stage, Surface};
 use ui::Viewer;
-
-/// Opens a trace in a window: its frames, its calls, and the state and the picture at any draw
-#[derive(clap::Args)]
-#[command(after_help = "\
-Keys: W worst frame, Left/Right frame, P/N draw, Up/Down call, / search, Esc quit
-
-Example:
-  glowscope view game.gltrace --frame 500")]
-pub struct Arguments {
-    trace: PathBuf,
-    /// Start at the end of this frame [default: the slowest]
-    #[arg(long, value_name = "N")]
-    frame: Option<u64>,
-}
 
 /// Runs egui in the stage's window.
 struct App {
@@ -47,18 +32,18 @@ struct App {
     repaint_at: Option<Instant>,
 }
 
-pub fn run(arguments: Arguments) -> Result<ExitCode> {
+/// Shows the trace until the window is closed. It starts at the end of `frame`, or of the slowest one.
+pub fn open(trace: &Path, frame: Option<u64>) -> Result<()> {
     let egui = egui::Context::default();
     egui.set_theme(egui::Theme::Dark);
     egui.all_styles_mut(|style| {
         style.visuals.widgets.noninteractive.fg_stroke.color = egui::Color32::from_gray(200)
     });
-    let viewer = Viewer::open(&arguments.trace, arguments.frame)?;
+    let viewer = Viewer::open(trace, frame)?;
     let mut app =
         App { viewer, egui, painter: None, events: None, input: Default::default(), repaint_at: None };
     let stage = Stage { headless: false, api: None, size: [1280, 800], vsync: true, exact_format: None };
-    super::window::run(super::window::connect()?, &stage, "glowscope view", &mut app)?;
-    Ok(ExitCode::SUCCESS)
+    crate::window::run(crate::window::connect()?, &stage, "glowscope view", &mut app)
 }
 
 impl Show for App {
@@ -106,8 +91,6 @@ impl Show for App {
 
 #[cfg(test)]
 mod tests {
-    use std::path::Path;
-
     use super::index::Index;
     use super::worker::Worker;
     use super::*;

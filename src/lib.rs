@@ -22,6 +22,7 @@ pub mod cli;
 #[cfg(feature = "cli")]
 mod demo;
 mod export;
+mod files;
 mod gl;
 #[cfg(feature = "headless")]
 mod headless;

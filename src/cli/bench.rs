@@ -10,9 +10,10 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 
 use super::demo::SceneArguments;
-use super::{check_outputs, print};
+use super::{outputs, print};
 use crate::Profiler;
 use crate::demo::{Garden, Rung};
+use crate::files::FileKind;
 use crate::stats::{Counts, DeviceInfo, FrameStats, Optimize, Table};
 use crate::surfaces::Surfaces;
 use crate::window::{Loader, Show, Stage, Surface};
@@ -91,7 +92,10 @@ struct Bench {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    check_outputs(&[arguments.csv.as_ref(), arguments.json.as_ref()], None)?;
+    outputs::check(
+        &[(arguments.csv.as_deref(), FileKind::Csv), (arguments.json.as_deref(), FileKind::Json)],
+        &[],
+    )?;
     let (stage, profiler) = (arguments.stage.clone(), Profiler::new());
     profiler.set_gpu_timing(false);
     let progress = super::progress(0);

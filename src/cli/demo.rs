@@ -8,8 +8,9 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use glow::HasContext;
 
-use super::{Proxy, Record, check_outputs, print};
+use super::{Proxy, Record, outputs, print};
 use crate::demo::{Garden, MAX_SPRITES, Rung, Scene};
+use crate::files::FileKind;
 use crate::overlay::{Comparison, Distribution, Setup, Side, change};
 use crate::replay::screenshot;
 use crate::stats::{Counter, Table, figure};
@@ -103,9 +104,13 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 
 impl Demo {
     pub fn new(mut arguments: Arguments) -> Result<Self> {
-        check_outputs(
-            &[arguments.proxy.csv.as_ref(), arguments.screenshot.as_ref(), arguments.record.record.as_ref()],
-            None,
+        outputs::check(
+            &[
+                (arguments.proxy.csv.as_deref(), FileKind::Csv),
+                (arguments.screenshot.as_deref(), FileKind::Png),
+                (arguments.record.record.as_deref(), FileKind::Trace),
+            ],
+            &[],
         )?;
         arguments.frames = arguments.frames.or(arguments.stage.headless.then_some(HEADLESS_FRAMES));
         let profiler = Profiler::new();

@@ -9,6 +9,7 @@ mod diff;
 mod dump;
 mod frame_table;
 mod frames;
+mod outputs;
 mod replay;
 mod report;
 mod run;
@@ -18,10 +19,10 @@ mod view;
 
 use std::io::Write;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::replay::{progress, progress_through};
@@ -146,30 +147,4 @@ fn unless_closed(written: std::io::Result<()>) -> std::io::Result<bool> {
 
 fn print(text: impl std::fmt::Display) -> Result<()> {
     unless_closed(writeln!(std::io::stdout(), "{text}")).map(drop).context("cannot write to standard output")
-}
-
-/// Checks before any work that files can be written, and that none is another or the `input`. It harms none.
-fn check_outputs(outputs: &[Option<&PathBuf>], input: Option<&Path>) -> Result<()> {
-    let mut taken: Vec<PathBuf> = input.into_iter().filter_map(|input| input.canonicalize().ok()).collect();
-    for path in outputs.iter().flatten() {
-        // Opening and closing a pipe would end it for its reader.
-        if path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
-            continue;
-        }
-        let existed = path.symlink_metadata().is_ok();
-        std::fs::File::options()
-            .append(true)
-            .create(true)
-            .open(path)
-            .with_context(|| format!("cannot write {}", path.display()))?;
-        let real = path.canonicalize()?;
-        (!existed).then(|| std::fs::remove_file(path)).transpose()?;
-        ensure!(
-            !taken.contains(&real),
-            "{} is named twice, so one use would destroy the other",
-            path.display()
-        );
-        taken.push(real);
-    }
-    Ok(())
 }

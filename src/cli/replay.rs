@@ -9,6 +9,7 @@ use glow::HasContext;
 use indicatif::ProgressBar;
 
 use super::{Proxy, frames, progress_through};
+use crate::files::FileKind;
 use crate::overlay::Distribution;
 use crate::replay::{Outline, Player, Step, screenshot};
 use crate::stats::figure;
@@ -68,9 +69,9 @@ struct Replay {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    super::check_outputs(
-        &[arguments.proxy.csv.as_ref(), arguments.screenshot.as_ref()],
-        Some(&arguments.trace),
+    super::outputs::check(
+        &[(arguments.proxy.csv.as_deref(), FileKind::Csv), (arguments.screenshot.as_deref(), FileKind::Png)],
+        &[&arguments.trace],
     )?;
     let (outline, api) = outline(&arguments.trace)?;
     let recorded = outline.frames.clone().unwrap_or(0..=u64::MAX);

@@ -1,14 +1,14 @@
 //! `glowscope stats`.
 
-use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
-use super::{check_outputs, progress_through, unless_closed};
+use super::{outputs, progress_through, unless_closed};
 use crate::export::RowWriter;
+use crate::files::FileKind;
 use crate::replay::Outline;
 use crate::trace::{Note, Notes};
 
@@ -25,12 +25,14 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    check_outputs(&[arguments.csv.as_ref()], Some(&arguments.trace))?;
+    outputs::check(&[(arguments.csv.as_deref(), FileKind::Csv)], &[&arguments.trace])?;
     let (mut notes, mut outline, progress) =
         (Notes::open(&arguments.trace)?, Outline::default(), progress_through(&arguments.trace));
     let name = arguments.csv.as_ref().map_or("standard output".into(), |path| path.display().to_string());
     let output: Box<dyn Write> = match &arguments.csv {
-        Some(path) => Box::new(File::create(path).with_context(|| format!("cannot write {name}"))?),
+        Some(path) => Box::new(
+            crate::files::create(path, FileKind::Csv).with_context(|| format!("cannot write {name}"))?,
+        ),
         None => Box::new(std::io::stdout().lock()),
     };
     let mut rows = RowWriter::new(BufWriter::new(output));

@@ -6,7 +6,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use glow::HasContext;
 
-use super::{CHECK_FAILED, check_outputs, print, progress_through};
+use super::{CHECK_FAILED, outputs, print, progress_through};
+use crate::files::FileKind;
 use crate::replay::screenshot::{self, Picture};
 use crate::replay::{Outline, Player, Step};
 use crate::stats::Optimize;
@@ -140,7 +141,7 @@ fn difference(expected: &Picture, got: &Picture) -> Picture {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    check_outputs(&[arguments.difference.as_ref()], Some(&arguments.trace))?;
+    outputs::check(&[(arguments.difference.as_deref(), FileKind::Png)], &[&arguments.trace])?;
     let (outline, api) = super::replay::outline(&arguments.trace)?;
     let verifier = Verifier { path: &arguments.trace, outline, api };
     let (mut plain, mut optimized) = (verifier.side(Optimize::OFF)?, verifier.side(arguments.optimize)?);

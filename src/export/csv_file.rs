@@ -102,8 +102,8 @@ impl Profiler {
     /// ```
     pub fn write_csv(&self, path: impl AsRef<Path>) -> Result<CsvFile, CsvError> {
         let path = path.as_ref().to_owned();
-        let file =
-            File::create(&path).map_err(|cause| CsvError { path: path.clone(), cause: cause.into() })?;
+        let file = crate::files::create(&path, crate::files::FileKind::Csv)
+            .map_err(|cause| CsvError { path: path.clone(), cause: cause.into() })?;
         let writer = RowWriter::new(Rows { file, length: 0, row: Vec::new() });
         let mut output = Output { path, writer: Some(writer), rows: 0, error: None };
         output.write_row(RowWriter::header);

@@ -84,6 +84,7 @@ impl Picture {
         let mut encoder = png::Encoder::new(&mut file, self.size[0], self.size[1]);
         encoder.set_color(png::ColorType::Rgb);
         encoder.write_header()?.write_image_data(&self.top_first_rgb())?;
-        std::fs::write(path, file).with_context(|| format!("cannot write {}", path.display()))
+        crate::files::write(path, crate::files::FileKind::Png, &file)
+            .with_context(|| format!("cannot write {}", path.display()))
     }
 }

@@ -12,10 +12,11 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
-use super::{check_outputs, frames, print, progress_through};
+use super::{frames, outputs, print, progress_through};
 use crate::Report;
 use crate::analysis::TraceAnalysis;
 use crate::budget::FrameTable;
+use crate::files::FileKind;
 use crate::replay::Outline;
 use crate::stats::DeviceInfo;
 use crate::trace::{Event, Note, Notes, Reader};
@@ -128,7 +129,14 @@ fn analyze(
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let prints_json = arguments.json.as_deref() == Some(Path::new("-"));
     let json_file = arguments.json.as_ref().filter(|_| !prints_json);
-    check_outputs(&[json_file, arguments.html.as_ref(), arguments.chrome.as_ref()], Some(&arguments.trace))?;
+    outputs::check(
+        &[
+            (json_file.map(PathBuf::as_path), FileKind::Json),
+            (arguments.html.as_deref(), FileKind::Html),
+            (arguments.chrome.as_deref(), FileKind::Json),
+        ],
+        &[&arguments.trace],
+    )?;
     // A trace that cannot be read must not cost the user an earlier timeline.
     let (path, (outline, table)) = (&arguments.trace, read_notes(&arguments, None)?);
     let mut timeline = arguments.chrome.as_deref().map(Timeline::create).transpose()?;

@@ -9,7 +9,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::listener::Listener;
 use super::{Arguments, child, library, live, summary};
-use crate::cli::check_outputs;
+use crate::cli::outputs;
+use crate::files::FileKind;
 use crate::preload::protocol::{NamedFile, SETTINGS_VARIABLE, Settings, stamp};
 
 fn named_file(path: &Path) -> Result<NamedFile> {
@@ -17,7 +18,13 @@ fn named_file(path: &Path) -> Result<NamedFile> {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    check_outputs(&[arguments.proxy.csv.as_ref(), arguments.record.record.as_ref()], None)?;
+    outputs::check(
+        &[
+            (arguments.proxy.csv.as_deref(), FileKind::Csv),
+            (arguments.record.record.as_deref(), FileKind::Trace),
+        ],
+        &[],
+    )?;
     ensure!(
         !arguments.record.call_sites || arguments.record.record.is_some() || arguments.live,
         "--call-sites needs --record FILE, for `glowscope report FILE`, or --live"

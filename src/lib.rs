@@ -66,8 +66,8 @@ pub use overlay::Panel;
 #[cfg(feature = "overlay")]
 pub use overlay::{Input, Overlay, OverlayError};
 pub use stats::{
-    BreakReason, Choice, Counts, DeviceInfo, FrameDetail, FrameStats, FunctionCount, Optimize,
-    ParseOptimizeError, SourceLine, Trial,
+    Bound, BreakReason, Choice, Counts, DeviceInfo, FrameDetail, FrameStats, FunctionCount, MemoryUse,
+    Optimize, ParseOptimizeError, SourceLine, TimeSplit, Trial, Verdict,
 };
 #[cfg(feature = "headless")]
 pub use surfaces::GlApi;

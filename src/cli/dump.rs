@@ -80,14 +80,16 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
                 number += u64::from(!call.synthetic);
             }
             Event::FrameEnd { frame: ended, .. } => {
-                (is_in_range && arguments.function.is_empty())
-                    .then(|| line.remark(format_args!("end of frame {ended}")));
+                if is_in_range && arguments.function.is_empty() {
+                    line.remark(format_args!("end of frame {ended}"));
+                }
                 frame = ended.saturating_add(1);
             }
             Event::Context(id) => {
                 context = id;
-                (is_in_range && outline.contexts.len() > 1)
-                    .then(|| line.remark(format_args!("context {id}")));
+                if is_in_range && outline.contexts.len() > 1 {
+                    line.remark(format_args!("context {id}"));
+                }
             }
             _ => {}
         }
@@ -108,7 +110,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         let recorded = outline.frames.map_or("no whole frame".into(), |frames| {
             format!("frames {}..{}", frames.start(), frames.end().saturating_add(1))
         });
-        (!found).then(|| crate::warn(format!("no call matches; the trace has {recorded}")));
+        if !found {
+            crate::warn(format!("no call matches; the trace has {recorded}"));
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

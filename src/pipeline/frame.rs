@@ -145,6 +145,7 @@ impl Pipeline {
             asked,
             sent,
             analyzed,
+            ..FrameStats::default()
         };
         self.timer.renumber(self.frame.number, stats.frame);
         #[cfg(feature = "trace")]

@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use crate::gl::enums::{self, *};
+use crate::stats::is_unprintable;
 use crate::trace::{Argument, Call, ParameterInfo, Type};
 
 /// Longer arrays are given by their size. A matrix fits.
@@ -58,15 +59,36 @@ fn enum_name(value: u32, function: &str, parameter: &str) -> Option<&'static str
     }
 }
 
+/// Whether a call has a `pname` that names a choice, and not a quantity such as `GL_TEXTURE_MAX_LEVEL`.
+#[inline]
+fn takes_enum(call: &Call) -> bool {
+    const ENDINGS: [&str; 8] =
+        ["_FILTER", "_MODE", "_FUNC", "_CONTROL", "_ORIGIN", "_DECODE_EXT", "_SRC", "_SOURCE"];
+    const STARTS: [&str; 6] =
+        ["GL_TEXTURE_WRAP_", "GL_TEXTURE_SWIZZLE_", "GL_COMBINE_", "GL_SOURCE", "GL_SRC", "GL_OPERAND"];
+    let [.., name, value] = &call.signature.parameters[..] else { return false };
+    if name.name != "pname" || !value.name.starts_with("param") {
+        return false;
+    }
+    let Some(Argument::Value(name)) = call.arguments().nth(call.signature.parameters.len() - 2) else {
+        return false;
+    };
+    enums::name(name as u32).is_some_and(|name| {
+        ENDINGS.iter().any(|end| name.ends_with(end)) || STARTS.iter().any(|start| name.starts_with(start))
+    })
+}
+
 /// The text that has not been written out yet.
 pub struct Line {
     pub bytes: Vec<u8>,
     json: bool,
+    /// The call sets a parameter whose values are enums, whatever type it passes them in.
+    takes_enum: bool,
 }
 
 impl Line {
     pub fn new(json: bool) -> Self {
-        Self { bytes: Vec::new(), json }
+        Self { bytes: Vec::new(), json, takes_enum: false }
     }
 
     #[inline(always)]
@@ -94,7 +116,9 @@ impl Line {
 
     /// JSON has no comments, and gives each call its frame and context instead.
     pub fn remark(&mut self, text: std::fmt::Arguments) {
-        (!self.json).then(|| writeln!(self.bytes, "// {text}"));
+        if !self.json {
+            _ = writeln!(self.bytes, "// {text}");
+        }
     }
 
     pub fn call(&mut self, call: &Call, frame: u64, number: u64, context: u32) {
@@ -113,20 +137,24 @@ impl Line {
         self.either(" ", ",\"function\":");
         self.word(call.name());
         self.either("(", ",\"arguments\":{");
+        self.takes_enum = takes_enum(call);
         for (at, (parameter, argument)) in call.signature.parameters.iter().zip(call.arguments()).enumerate()
         {
-            (at > 0).then(|| self.either(", ", ","));
+            if at > 0 {
+                self.either(", ", ",");
+            }
             self.word(&parameter.name);
             self.either(" = ", ":");
             self.argument(call.name(), parameter, argument);
         }
         self.either(")", "}");
-        match call.result() {
-            None => {}
-            Some(Argument::Data(text)) => (self.either(" = ", ",\"result\":"), self.text(text)).0,
-            Some(Argument::Value(bits) | Argument::Omitted(bits)) => {
-                (self.either(" = ", ",\"result\":"), self.value(call.name(), "", call.signature.result, bits))
-                    .0
+        if let Some(result) = call.result() {
+            self.either(" = ", ",\"result\":");
+            match result {
+                Argument::Data(text) => self.text(text),
+                Argument::Value(bits) | Argument::Omitted(bits) => {
+                    self.value(call.name(), "", call.signature.result, bits)
+                }
             }
         }
         if call.redundant {
@@ -134,7 +162,9 @@ impl Line {
         } else {
             self.either("", ",\"redundant\":false")
         }
-        call.synthetic.then(|| self.either("  // synthetic", ",\"synthetic\":true"));
+        if call.synthetic {
+            self.either("  // synthetic", ",\"synthetic\":true");
+        }
         self.either("\n", "}\n");
     }
 
@@ -166,16 +196,15 @@ impl Line {
                 });
             }
             Argument::Data(data) => {
-                (self.either("<", "{\"bytes\":"), self.number(data.len()), self.either(" bytes>", "}")).0
+                self.either("<", "{\"bytes\":");
+                self.number(data.len());
+                self.either(" bytes>", "}");
             }
             Argument::Omitted(0) => self.either("<not recorded>", "{\"recorded\":false}"),
             Argument::Omitted(length) => {
-                (
-                    self.either("<", "{\"bytes\":"),
-                    self.number(length),
-                    self.either(" bytes, not recorded>", ",\"recorded\":false}"),
-                )
-                    .0
+                self.either("<", "{\"bytes\":");
+                self.number(length);
+                self.either(" bytes, not recorded>", ",\"recorded\":false}");
             }
         }
     }
@@ -184,7 +213,9 @@ impl Line {
     fn list<T>(&mut self, items: impl Iterator<Item = T>, mut item: impl FnMut(&mut Self, T)) {
         self.put("[");
         for (at, each) in items.enumerate() {
-            (at > 0).then(|| self.either(", ", ","));
+            if at > 0 {
+                self.either(", ", ",");
+            }
             item(self, each);
         }
         self.put("]");
@@ -192,10 +223,18 @@ impl Line {
 
     /// Escaped, so that it stays on its line and cannot steer a terminal.
     fn text(&mut self, text: &[u8]) {
-        _ = serde_json::to_writer(
-            &mut self.bytes,
-            &String::from_utf8_lossy(text.strip_suffix(&[0]).unwrap_or(text)),
-        );
+        let text = String::from_utf8_lossy(text.strip_suffix(&[0]).unwrap_or(text));
+        let quoted = serde_json::to_string(&text).unwrap_or_default();
+        // JSON itself escapes only the characters below a space.
+        for part in quoted.split_inclusive(is_unprintable) {
+            match part.chars().next_back().filter(|&last| is_unprintable(last)) {
+                Some(last) => {
+                    self.put(&part[..part.len() - last.len_utf8()]);
+                    _ = write!(self.bytes, "\\u{:04x}", u32::from(last));
+                }
+                None => self.put(part),
+            }
+        }
     }
 
     #[inline]
@@ -213,13 +252,22 @@ impl Line {
     #[inline]
     fn value(&mut self, function: &str, parameter: &str, kind: Type, bits: u64) {
         let narrow = bits as u32;
-        // These are integers in C, but hold enums.
-        let holds_enum = || {
-            parameter.eq_ignore_ascii_case("internalformat")
-                || parameter == "param" && function.contains("Parameter")
-        };
+        if self.takes_enum && parameter.starts_with("param") {
+            let number = match kind {
+                Type::F32 => f64::from(f32::from_bits(narrow)),
+                Type::F64 => f64::from_bits(bits),
+                _ => f64::from(narrow),
+            };
+            if let Some(name) =
+                enums::name(number as u32).filter(|_| number >= 256.0 && number.fract() == 0.0)
+            {
+                return self.word(name);
+            }
+        }
+        // This is an integer in C.
+        let is_format = || narrow >= 0x200 && parameter.eq_ignore_ascii_case("internalformat");
         match kind {
-            Type::Enum | Type::I32 if kind == Type::Enum || narrow >= 0x200 && holds_enum() => {
+            Type::Enum | Type::I32 if kind == Type::Enum || is_format() => {
                 match enum_name(narrow, function, parameter) {
                     Some(name) => self.word(name),
                     None => self.number(narrow),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BreakReason, Choice, Optimize};
+use super::{BreakReason, Choice, MemoryUse, Optimize, TimeSplit};
 
 /// One frame's calls by kind, as the program made them or as the driver received them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,6 +84,15 @@ pub struct FrameStats {
     /// The frame was [analysed](crate::Profiler::analyze), which adds to its times.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub analyzed: bool,
+    /// Where the frame's time went. An older trace has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub split: Option<TimeSplit>,
+    /// Shaders compiled and programs linked. An older trace has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compiles: Option<u64>,
+    /// What the context's share group holds at the frame's end. An older trace has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory: Option<MemoryUse>,
 }
 
 /// How often one GL function was called in a frame.

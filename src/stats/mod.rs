@@ -8,6 +8,9 @@ mod source_line;
 #[cfg(feature = "cli")]
 mod table;
 mod text;
+mod time_split;
+mod typical;
+mod verdict;
 
 pub use break_reason::BreakReason;
 pub use choice::{Choice, Trial};
@@ -18,4 +21,10 @@ pub use optimize::{Optimize, ParseOptimizeError};
 pub use source_line::SourceLine;
 #[cfg(feature = "cli")]
 pub use table::{Table, figure};
-pub use text::printable;
+#[cfg(feature = "cli")]
+pub use text::is_unprintable;
+pub use text::{Milliseconds, printable};
+pub use time_split::{MemoryUse, TimeSplit};
+#[allow(unused_imports, reason = "for the summary of `run`")]
+pub use verdict::VerdictBuilder;
+pub use verdict::{Bound, Verdict};

@@ -1,4 +1,5 @@
 """Checks the proxy against programs that were not written for it. Run it through scripts/conformance."""
+
 import argparse
 import sys
 
@@ -19,7 +20,9 @@ parser = argparse.ArgumentParser(prog="scripts/conformance", description=__doc__
 parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; all by default")
 parser.add_argument("--piglit-every", type=int, default=20, metavar="N", help="run every Nth piglit case (20)")
 parser.add_argument("--piglit-profile", action="append", metavar="NAME", help="quick_gl and quick_shader by default")
-parser.add_argument("--only", default="", metavar="TEXT", help="only the programs or piglit cases with this in their name")
+parser.add_argument(
+    "--only", default="", metavar="TEXT", help="only the programs or piglit cases with this in their name"
+)
 options = parser.parse_args()
 for section in options.sections or SECTIONS:
     if section not in SECTIONS:

@@ -1,4 +1,5 @@
 """Running things, and keeping the score."""
+
 import csv
 import os
 import pathlib
@@ -25,7 +26,7 @@ def run(command, cwd=WORK, timeout=600, **environment):
     environment = {**os.environ, "LIBGL_ALWAYS_SOFTWARE": "1", **environment}
     command = [str(word) for word in command]
     options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "errors": "replace"}
-    return subprocess.run(command, cwd=cwd, env=environment, timeout=timeout, **options)
+    return subprocess.run(command, cwd=cwd, env=environment, timeout=timeout, check=False, **options)
 
 
 def under(*options):

@@ -1,4 +1,5 @@
 """Each piglit case must end under `glowscope run` as it does natively."""
+
 import ast
 import concurrent.futures
 import glob
@@ -16,7 +17,8 @@ SECONDS = 5
 
 def cases(folder, options):
     for profile in options.piglit_profile or ["quick_gl", "quick_shader"]:
-        tests = ET.parse(gzip.open(f"{folder}/tests/{profile}.xml.gz")).getroot()
+        with gzip.open(f"{folder}/tests/{profile}.xml.gz") as listing:
+            tests = ET.parse(listing).getroot()
         for test in [test for test in tests if options.only in test.get("name")][:: options.piglit_every]:
             program, *arguments = ast.literal_eval(test.find("option[@name='command']").get("value"))
             yield [f"bin/{program}", *arguments, "-auto", "-fbo"]

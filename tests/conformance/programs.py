@@ -1,4 +1,5 @@
 """Real programs, with apitrace as the witness."""
+
 import collections
 import functools
 import re
@@ -28,15 +29,23 @@ def rust_app(name):
     return [TARGET / "release" / name]
 
 
-GLMARK2_SCENES = "build texture shading bump effect2d pulsar desktop buffer ideas jellyfish shadow conditionals function loop"
+GLMARK2_SCENES = (
+    "build texture shading bump effect2d pulsar desktop buffer ideas jellyfish shadow conditionals function loop"
+)
 # The window-system API that apitrace must be told, and a command that ends by itself. None uses the network.
 PROGRAMS = {
-    "supertux": ("gl", lambda: stopped_after(8, "/usr/games/supertux2", "--geometry", "800x600", "--disable-sound", "--disable-music")),
+    "supertux": (
+        "gl",
+        lambda: stopped_after(8, "/usr/games/supertux2", "--geometry", "800x600", "--disable-sound", "--disable-music"),
+    ),
     "love": ("gl", lambda: ["love", HERE / "love"]),
     "sdl2": ("gl", sdl2),
     "glxgears": ("gl", lambda: stopped_after(0.6, "glxgears")),
     "etr": ("gl", lambda: stopped_after(8, "/usr/games/etr")),
-    "glmark2": ("egl", lambda: ["glmark2-es2", "-s", "320x240", *(f"-b{scene}:nframes=6" for scene in GLMARK2_SCENES.split())]),
+    "glmark2": (
+        "egl",
+        lambda: ["glmark2-es2", "-s", "320x240", *(f"-b{scene}:nframes=6" for scene in GLMARK2_SCENES.split())],
+    ),
     "egui": ("gl", lambda: rust_app("eframe-app")),
     "femtovg": ("gl", lambda: rust_app("femtovg-app")),
 }
@@ -50,7 +59,13 @@ def launch(name, *launcher):
     """Runs a program with a home of its own."""
     command = PROGRAMS[name][1]()
     with tempfile.TemporaryDirectory() as home:
-        quiet = {"SDL_AUDIODRIVER": "dummy", "ALSOFT_DRIVERS": "null", "HOME": home, "XDG_DATA_HOME": home, "XDG_CONFIG_HOME": home}
+        quiet = {
+            "SDL_AUDIODRIVER": "dummy",
+            "ALSOFT_DRIVERS": "null",
+            "HOME": home,
+            "XDG_DATA_HOME": home,
+            "XDG_CONFIG_HOME": home,
+        }
         return run([*launcher, *command], **quiet)
 
 
@@ -66,20 +81,26 @@ def retrace(name):
     return ["eglretrace" if PROGRAMS[name][0] == "egl" else "glretrace", "--benchmark", f"{name}.trace"]
 
 
+def validations(program, launcher=()):
+    return collections.Counter(re.findall(r"Validation: (\w+)", run([*launcher, program, "--validate"]).stdout))
+
+
 def check_glmark2(_):
     for program in ["glmark2", "glmark2-es2"]:
-        def results(launcher):
-            return collections.Counter(re.findall(r"Validation: (\w+)", run([*launcher, program, "--validate"]).stdout))
-
-        native = results([])
+        native = validations(program)
         for mode in MODES:
-            proxied = results(under("--optimize", mode))
-            report(proxied == native and native["Success"] and not native["Failure"], f"{program}, {mode}: {dict(proxied)}")
+            proxied = validations(program, under("--optimize", mode))
+            report(
+                proxied == native and native["Success"] and not native["Failure"], f"{program}, {mode}: {dict(proxied)}"
+            )
 
 
 def draws_per_frame(name):
     """As apitrace saw them, with display lists expanded."""
-    calls = "^(glDraw(Arrays|Elements|RangeElements).*|glMultiDraw.*|glBegin|glRect.*|gl(New|End|Call)List|(egl|glX)SwapBuffers.*)$"
+    calls = (
+        "^(glDraw(Arrays|Elements|RangeElements).*|glMultiDraw.*|glBegin|glRect.*"
+        "|gl(New|End|Call)List|(egl|glX)SwapBuffers.*)$"
+    )
     dump = run(["apitrace", "dump", f"--grep={calls}", f"{name}.trace"]).stdout
     frames, lists, compiling = [0], {}, None
     for function, first in re.findall(r"^\d+ (?:@\d+ )?(\w+)\((?:\w+ = (\w+))?", dump, re.MULTILINE):
@@ -120,15 +141,35 @@ def check_optimize(options):
         snapshots = [*command, "--snapshot-prefix=-", "--snapshot-format=MD5"]
         native = run(snapshots).stdout.split()
         # A frame that shows undefined pixels differs between two runs with no proxy.
-        undefined = {at for _ in range(2) for at, pair in enumerate(zip(native, run(snapshots).stdout.split())) if pair[0] != pair[1]}
+        undefined = {
+            at
+            for _ in range(2)
+            for at, pair in enumerate(zip(native, run(snapshots).stdout.split(), strict=False))
+            if pair[0] != pair[1]
+        }
         for mode in ["cache,batch", "all"]:
             proxied = run(under("--optimize", mode) + snapshots).stdout.split()
-            differing = [at for at, pair in enumerate(zip(native, proxied)) if pair[0] != pair[1] and at not in undefined]
+            differing = [
+                at
+                for at, pair in enumerate(zip(native, proxied, strict=False))
+                if pair[0] != pair[1] and at not in undefined
+            ]
             same = len(native) == len(proxied) >= 10 and not differing
-            report(same, f"{name}, {mode}: {len(native)} frames, {len(set(native))} distinct, {len(undefined)} undefined, {len(differing)} differ {differing[:5]}")
+            report(
+                same,
+                f"{name}, {mode}: {len(native)} frames, {len(set(native))} distinct, "
+                f"{len(undefined)} undefined, {len(differing)} differ {differing[:5]}",
+            )
         for mode in ["off", "cache,batch", "all"]:
             summary = run(under("--optimize", mode, "--csv", "timed.csv") + command, **heap).stderr
             frames = rows("timed.csv")
-            medians = [statistics.median(float(row[column]) for row in frames) for column in ["driver_calls", "driver_draws", "cpu_ms", "frame_ms"]]
+            medians = [
+                statistics.median(float(row[column]) for row in frames)
+                for column in ["driver_calls", "driver_draws", "cpu_ms", "frame_ms"]
+            ]
             reason = re.findall(r"most often because (.*)", summary)
-            print("       {:12} {:6.0f} calls {:5.0f} draws {:7.2f} ms submit {:7.2f} ms frame  {}".format(mode, *medians, "".join(reason)))
+            print(
+                "       {:12} {:6.0f} calls {:5.0f} draws {:7.2f} ms submit {:7.2f} ms frame  {}".format(
+                    mode, *medians, "".join(reason)
+                )
+            )

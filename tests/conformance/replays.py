@@ -1,4 +1,5 @@
 """Traces of real programs. apitrace makes each program repeatable, and takes the pictures of the live run."""
+
 import shutil
 
 from common import GLOWSCOPE, WORK, report, rows, run, under
@@ -21,7 +22,10 @@ def check_program(name):
     run(under("--record", "whole.gltrace", "--csv", "live.csv") + command)
     run([GLOWSCOPE, "stats", "whole.gltrace", "--csv", "stats.csv"])
     frames = len(rows("live.csv"))
-    report(frames >= 10 and counts("live.csv") == counts("stats.csv"), f"{name}: stats gives the counts of {frames} live frames")
+    report(
+        frames >= 10 and counts("live.csv") == counts("stats.csv"),
+        f"{name}: stats gives the counts of {frames} live frames",
+    )
 
     shutil.rmtree(WORK / "live", ignore_errors=True)
     (WORK / "live").mkdir()
@@ -32,9 +36,23 @@ def check_program(name):
         run(under("--record", "part.gltrace", "--record-frames", f"{max(frame - 2, 1)}..{frame + 1}") + command)
         for trace in ["whole", "part"]:
             (WORK / "replayed.png").unlink(missing_ok=True)
-            ran = run([GLOWSCOPE, "replay", f"{trace}.gltrace", "--headless", "--frames", frame, "--screenshot", "replayed.png"])
+            ran = run(
+                [
+                    GLOWSCOPE,
+                    "replay",
+                    f"{trace}.gltrace",
+                    "--headless",
+                    "--frames",
+                    frame,
+                    "--screenshot",
+                    "replayed.png",
+                ]
+            )
             differing = differing_pixels(pictures[frame], "replayed.png")
-            report(differing == "0", f"{name}, {trace} trace, frame {frame}: {differing} pixels differ {ran.stderr.strip()[:300]}")
+            report(
+                differing == "0",
+                f"{name}, {trace} trace, frame {frame}: {differing} pixels differ {ran.stderr.strip()[:300]}",
+            )
 
 
 def check(options):

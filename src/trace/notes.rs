@@ -1,13 +1,16 @@
 //! What a trace says about itself. It is stored apart from the calls, so it can be read without unpacking them.
 
+use std::fmt;
 use std::path::Path;
 
+use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::TraceError;
 use super::chunks::ChunkReader;
 use super::format::NOTES;
-use crate::stats::{DeviceInfo, FrameStats};
+use crate::stats::{DeviceInfo, FrameStats, Optimize};
 
 /// The default framebuffer, as a context first found it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,16 +102,76 @@ impl Notes {
         self.chunks.position
     }
 
-    /// The next note, or `None` after the last whole chunk.
+    /// The next note, or `None` after the last whole chunk. Notes that only a later glowscope knows are skipped.
     pub fn next_note(&mut self) -> Result<Option<Note>, TraceError> {
-        while self.at >= self.lines.len() {
-            self.at = 0;
-            if !self.chunks.next(NOTES, &mut self.lines)? {
-                return Ok(None);
+        loop {
+            while self.at >= self.lines.len() {
+                self.at = 0;
+                if !self.chunks.next(NOTES, &mut self.lines)? {
+                    return Ok(None);
+                }
+            }
+            let line = self.lines[self.at..].split(|&byte| byte == b'\n').next().unwrap_or_default();
+            self.at += line.len() + 1;
+            if let Ok(note) = serde_json::from_slice(line) {
+                return Ok(Some(note));
+            }
+            match known_part(line) {
+                Ok(None) => {}
+                Ok(note) => return Ok(note),
+                Err(_) => return Err(self.chunks.damaged("a note is malformed")),
             }
         }
-        let line = self.lines[self.at..].split(|&byte| byte == b'\n').next().unwrap_or_default();
-        self.at += line.len() + 1;
-        serde_json::from_slice(line).map(Some).map_err(|_| self.chunks.damaged("a note is not understood"))
     }
 }
+
+/// What this build understands of a line that a later one may have written, or `None` if that is nothing.
+fn known_part(line: &[u8]) -> serde_json::Result<Option<Note>> {
+    let members = match serde_json::from_slice(line)? {
+        Value::String(name) if !is_note_name(&name) => return Ok(None),
+        Value::Object(members) if !members.is_empty() => members,
+        other => return Note::deserialize(other).map(Some),
+    };
+    let Some((name, mut body)) = members.into_iter().find(|(name, _)| is_note_name(name)) else {
+        return Ok(None);
+    };
+    if name == "end" {
+        return Ok(Some(Note::End));
+    }
+    if name == "frame"
+        && let Some(Value::String(setting)) = body.get_mut("optimize")
+    {
+        let known: Vec<_> = setting.split('+').filter(|name| name.parse::<Optimize>().is_ok()).collect();
+        *setting = if known.is_empty() { Optimize::OFF.to_string() } else { known.join("+") };
+    }
+    Note::deserialize(Value::from_iter([(name, body)])).map(Some)
+}
+
+/// Asks serde, so that [`Note`] is the only list of names.
+fn is_note_name(name: &str) -> bool {
+    !matches!(Note::deserialize(StrDeserializer::new(name)), Err(NameError::Unknown))
+}
+
+#[derive(Debug)]
+enum NameError {
+    Unknown,
+    NeedsBody,
+}
+
+impl serde::de::Error for NameError {
+    fn custom<T: fmt::Display>(_: T) -> Self {
+        Self::NeedsBody
+    }
+
+    fn unknown_variant(_: &str, _: &[&str]) -> Self {
+        Self::Unknown
+    }
+}
+
+impl fmt::Display for NameError {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Debug::fmt(self, formatter)
+    }
+}
+
+impl std::error::Error for NameError {}

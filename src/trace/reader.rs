@@ -219,6 +219,16 @@ impl<'a> Cursor<'a> {
         })
     }
 
+    /// What follows the tag of a record that is not a call.
+    fn body(&mut self) -> Option<Self> {
+        let length = self.number(4)? as usize;
+        Some(Self { bytes: self.take(length)?, at: 0 })
+    }
+
+    fn rest(&self) -> &'a [u8] {
+        &self.bytes[self.at..]
+    }
+
     #[inline(always)]
     fn value(&mut self, kind: Type, pointer: bool) -> Option<Stored> {
         if !pointer {
@@ -273,7 +283,7 @@ impl Reader {
         Ok(())
     }
 
-    /// The next event, or `None` after the last whole chunk.
+    /// The next event, or `None` after the last whole chunk. Records that only a later glowscope knows are skipped.
     #[inline]
     pub fn next_event(&mut self) -> Result<Option<Event<'_>>, TraceError> {
         let tag = loop {
@@ -287,11 +297,16 @@ impl Reader {
             let mut cursor = Cursor { bytes: &self.chunk, at: self.at };
             let tag = cursor.number(2).ok_or_else(|| self.chunks.damaged("a record is incomplete"))? as u16;
             self.at = cursor.at;
-            if tag != SIGNATURE {
+            if tag < FIRST_OTHER || body_parser(tag).is_some() {
                 break tag;
             }
-            self.read_signature()
-                .ok_or_else(|| self.chunks.damaged("a function's description is not understood"))?;
+            let body = cursor.body().ok_or_else(|| self.chunks.damaged("a record is incomplete"))?;
+            self.at = cursor.at;
+            if tag == SIGNATURE {
+                let (id, signature) = parse_signature(body.bytes)
+                    .ok_or_else(|| self.chunks.damaged("a function's description is malformed"))?;
+                self.add_signature(id, signature);
+            }
         };
         let mut cursor = Cursor { bytes: &self.chunk, at: self.at };
         let event = match tag {
@@ -299,26 +314,32 @@ impl Reader {
             _ => call(tag, &mut cursor, &self.signatures, &mut self.stored),
         };
         self.at = cursor.at;
-        event.map(Some).ok_or_else(|| self.chunks.damaged("a record is incomplete or not understood"))
+        event.map(Some).ok_or_else(|| self.chunks.damaged("a record is incomplete or malformed"))
     }
 
     #[cold]
-    fn read_signature(&mut self) -> Option<()> {
-        let mut cursor = Cursor { bytes: &self.chunk, at: self.at };
-        let length = Some(cursor.number(4)? as usize).filter(|&length| length <= MAX_SIGNATURE_BYTES)?;
-        let (id, text) = cursor.take(length)?.split_first_chunk()?;
-        let (id, signature): (_, Signature) =
-            (usize::from(u16::from_le_bytes(*id) & ID_BITS), serde_json::from_slice(text).ok()?);
-        let is_plain = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        let has_plain_names = is_plain(&signature.name)
-            && signature.parameters.iter().all(|parameter| is_plain(&parameter.name));
-        (signature.parameters.len() <= MAX_PARAMETERS && has_plain_names).then_some(())?;
-        self.at = cursor.at;
+    fn add_signature(&mut self, id: usize, signature: Signature) {
         self.signatures.resize(self.signatures.len().max(id + 1), None);
         let command = signature.command();
         self.signatures[id] = Some((signature, command));
-        Some(())
     }
+}
+
+/// Gives the signature with its id.
+#[cold]
+fn parse_signature(body: &[u8]) -> Option<(usize, Signature)> {
+    if body.len() > MAX_SIGNATURE_BYTES {
+        return None;
+    }
+    let (id, text) = body.split_first_chunk()?;
+    let signature: Signature = serde_json::from_slice(text).ok()?;
+    let is_plain = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let has_plain_names =
+        is_plain(&signature.name) && signature.parameters.iter().all(|parameter| is_plain(&parameter.name));
+    if signature.parameters.len() > MAX_PARAMETERS || !has_plain_names {
+        return None;
+    }
+    Some((usize::from(u16::from_le_bytes(*id) & ID_BITS), signature))
 }
 
 #[inline(always)]
@@ -349,29 +370,40 @@ fn call<'a>(
 }
 
 fn other<'a>(tag: u16, cursor: &mut Cursor<'a>) -> Option<Event<'a>> {
-    let length = cursor.number(4)? as usize;
-    let mut body = Cursor { bytes: cursor.take(length)?, at: 0 };
+    body_parser(tag)?(&mut cursor.body()?)
+}
+
+/// Gives `None` for a malformed body. Bytes after the fields that it knows are left for later versions to define.
+type BodyParser = for<'a> fn(&mut Cursor<'a>) -> Option<Event<'a>>;
+
+/// Gives `None` for a record that is no event in this build.
+fn body_parser(tag: u16) -> Option<BodyParser> {
     Some(match tag {
-        CONTEXT => Event::Context(body.number(4)? as u32),
-        FRAME => {
-            Event::FrameEnd { frame: body.number(8)?, size: [body.number(4)? as u32, body.number(4)? as u32] }
-        }
-        CLIENT_ARRAY => Event::ClientArray {
-            array: body.number(4)? as u32,
-            offset: body.number(8)?,
-            bytes: &body.bytes[body.at..],
+        CONTEXT => |body| Some(Event::Context(body.number(4)? as u32)),
+        FRAME => |body| {
+            let frame = body.number(8)?;
+            Some(Event::FrameEnd { frame, size: [body.number(4)? as u32, body.number(4)? as u32] })
         },
-        MAPPED_WRITE => Event::MappedWrite {
-            buffer: body.number(4)? as u32,
-            offset: body.number(8)?,
-            bytes: &body.bytes[body.at..],
+        CLIENT_ARRAY => |body| {
+            Some(Event::ClientArray {
+                array: body.number(4)? as u32,
+                offset: body.number(8)?,
+                bytes: body.rest(),
+            })
         },
-        TIME => Event::Time(body.number(8)?),
-        SCOPE_BEGIN => Event::ScopeBegin(str::from_utf8(body.bytes).ok()?),
-        SCOPE_END => Event::ScopeEnd,
-        UNSEEN_USE => Event::UnseenUse,
-        CALL_SITE => Event::CallSite { id: body.number(8)?, weight: body.number(4)? as u32 },
-        DURATION => Event::Duration(body.number(8)?),
+        MAPPED_WRITE => |body| {
+            Some(Event::MappedWrite {
+                buffer: body.number(4)? as u32,
+                offset: body.number(8)?,
+                bytes: body.rest(),
+            })
+        },
+        TIME => |body| Some(Event::Time(body.number(8)?)),
+        SCOPE_BEGIN => |body| Some(Event::ScopeBegin(str::from_utf8(body.rest()).ok()?)),
+        SCOPE_END => |_| Some(Event::ScopeEnd),
+        UNSEEN_USE => |_| Some(Event::UnseenUse),
+        CALL_SITE => |body| Some(Event::CallSite { id: body.number(8)?, weight: body.number(4)? as u32 }),
+        DURATION => |body| Some(Event::Duration(body.number(8)?)),
         _ => return None,
     })
 }

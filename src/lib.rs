@@ -57,9 +57,15 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use analysis::{CallSite, Culprit, Finding, FindingKind, Report, ScopeCounts, ScopeStats};
 pub use budget::{Budget, BudgetError};
+/// The version of egui that [`Panel`] draws with.
+#[cfg(feature = "panel")]
+pub use egui;
 pub use export::{CsvError, CsvFile};
+/// The version of glow that the `sprites` module and the overlay use. [`Profiler`] itself serves any version.
+#[cfg(any(feature = "overlay", feature = "sprites", feature = "headless"))]
+pub use glow;
 #[cfg(feature = "headless")]
-pub use headless::{Headless, HeadlessError};
+pub use headless::{Headless, HeadlessBuilder};
 pub use intercept::{Profiler, Scope};
 #[cfg(feature = "panel")]
 pub use overlay::Panel;
@@ -70,7 +76,7 @@ pub use stats::{
     Optimize, ParseOptimizeError, SourceLine, TimeSplit, Trial, Verdict,
 };
 #[cfg(feature = "headless")]
-pub use surfaces::GlApi;
+pub use surfaces::{GlApi, HeadlessError, HeadlessErrorKind};
 
 /// A panic elsewhere must not spread to the host program through a lock.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -33,7 +33,7 @@ fn run(app: AndroidApp) -> Result<()> {
 
 /// Errors go to standard error, which is in `adb logcat`.
 pub fn android_main(app: AndroidApp) {
-    let failed = run(app).inspect_err(|error| crate::warn(format!("{error:#}"))).is_err();
+    let failed = run(app).inspect_err(|error| crate::warn(crate::stats::with_causes(error))).is_err();
     // Android may start the next activity in this process, and winit allows one event loop in each.
     std::process::exit(if failed { super::BAD_INPUT.into() } else { 0 });
 }

@@ -133,7 +133,7 @@ pub fn main() -> ExitCode {
         }
     };
     outcome.unwrap_or_else(|error| {
-        crate::warn(format!("{error:#}"));
+        crate::warn(crate::stats::with_causes(&error));
         ExitCode::from(BAD_INPUT)
     })
 }

@@ -11,9 +11,9 @@ use crate::files::FileKind;
 use crate::replay::screenshot::{self, Picture};
 use crate::replay::{Outline, Player, Step};
 use crate::stats::Optimize;
+use crate::surfaces::GlApi;
 use crate::surfaces::Surfaces;
 use crate::trace::{Event, Reader};
-use crate::{GlApi, HeadlessError};
 
 /// Checks that the optimiser changes no pixel of a trace on this driver
 #[derive(clap::Args)]
@@ -59,8 +59,7 @@ struct Verifier<'a> {
 impl Verifier<'_> {
     fn side(&self, optimize: Optimize) -> Result<Side> {
         let surfaces =
-            Surfaces::headless(self.api, self.outline.size.map(|side| side.max(1)), self.outline.format())
-                .map_err(HeadlessError::from)?;
+            Surfaces::headless(self.api, self.outline.size.map(|side| side.max(1)), self.outline.format())?;
         // SAFETY: the surface's first context is current. A new surface's pixels are undefined until it is cleared.
         let gl = unsafe {
             let gl = glow::Context::from_loader_function_cstr(surfaces.loader());

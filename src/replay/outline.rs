@@ -5,7 +5,6 @@ use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::ValueEnum;
 
 use crate::GlApi;
 use crate::stats::{FrameStats, SourceLine};
@@ -128,8 +127,8 @@ impl Outline {
     }
 
     pub fn api_of(context: &ContextInfo) -> Result<GlApi> {
-        GlApi::from_str(&context.api, false)
-            .map_err(|_| anyhow::anyhow!("the trace has a context for an unknown API, {:?}", context.api))
+        GlApi::from_name(&context.api)
+            .ok_or_else(|| anyhow::anyhow!("the trace has a context for an unknown API, {:?}", context.api))
     }
 
     /// Programs make throwaway contexts first, so the last is the one that is likely to present.

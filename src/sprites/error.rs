@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-/// Why a texture, atlas or batch could not be made.
+/// Why a texture, atlas or batch could not be made. It has no [`source`](std::error::Error::source), as
+/// glow and the driver report only text, which [`Self::Driver`] holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SpriteError {
@@ -26,6 +27,32 @@ pub enum SpriteError {
     NoInstancing,
     /// The driver refused to make an object or compile a shader.
     Driver(String),
+}
+
+/// A [`SpriteError`] without its details.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum SpriteErrorKind {
+    /// See [`SpriteError::ImageLength`].
+    ImageLength,
+    /// See [`SpriteError::ImageTooLarge`].
+    ImageTooLarge,
+    /// See [`SpriteError::NoInstancing`].
+    NoInstancing,
+    /// See [`SpriteError::Driver`].
+    Driver,
+}
+
+impl SpriteError {
+    /// What went wrong.
+    pub fn kind(&self) -> SpriteErrorKind {
+        match self {
+            Self::ImageLength { .. } => SpriteErrorKind::ImageLength,
+            Self::ImageTooLarge { .. } => SpriteErrorKind::ImageTooLarge,
+            Self::NoInstancing => SpriteErrorKind::NoInstancing,
+            Self::Driver(_) => SpriteErrorKind::Driver,
+        }
+    }
 }
 
 impl fmt::Display for SpriteError {

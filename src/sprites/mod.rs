@@ -35,7 +35,7 @@ mod sprite;
 
 pub use atlas::{Atlas, AtlasOptions, Image};
 pub use batch::SpriteBatch;
-pub use error::SpriteError;
+pub use error::{SpriteError, SpriteErrorKind};
 pub use fixed::StaticBatch;
 pub use options::{Options, Submit};
 pub use sprite::{Blend, Matrix, Region, Sprite, pixel_projection};

@@ -2,6 +2,7 @@
 
 /// How sprites reach the driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Submit {
     /// A draw and a whole matrix for each sprite.
     MatrixEach,

@@ -11,6 +11,7 @@ pub fn pixel_projection([width, height]: [f32; 2]) -> Matrix {
 
 /// How a sprite combines with what is under it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Blend {
     /// Covers by its alpha.
     #[default]

@@ -21,9 +21,9 @@ pub use optimize::{Optimize, ParseOptimizeError};
 pub use source_line::SourceLine;
 #[cfg(feature = "cli")]
 pub use table::{Table, figure};
-#[cfg(feature = "cli")]
-pub use text::is_unprintable;
 pub use text::{Milliseconds, printable};
+#[cfg(feature = "cli")]
+pub use text::{is_unprintable, with_causes};
 pub use time_split::{MemoryUse, TimeSplit};
 #[allow(unused_imports, reason = "for the summary of `run`")]
 pub use verdict::VerdictBuilder;

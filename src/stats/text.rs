@@ -36,6 +36,18 @@ impl fmt::Display for Milliseconds {
     }
 }
 
+/// An error's message with its sources', leaving out those that it has spelt out itself.
+#[cfg(feature = "cli")]
+pub fn with_causes(error: &anyhow::Error) -> String {
+    let mut text = error.to_string();
+    for cause in error.chain().skip(1).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

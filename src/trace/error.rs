@@ -16,7 +16,28 @@ pub enum Cause {
     Damaged(u64, &'static str),
 }
 
-/// A trace cannot be read or written. Its message names the file and the cause.
+/// What kind of failure a [`TraceError`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TraceErrorKind {
+    /// The file could not be opened or read.
+    Read,
+    /// The file could not be made or written.
+    Write,
+    /// Another trace is being recorded.
+    Busy,
+    /// The file has no bytes.
+    Empty,
+    /// The file is of some other type.
+    NotATrace,
+    /// The file is in a later format than this glowscope reads.
+    NewerFormat,
+    /// A checksum is wrong, or a record or note is malformed.
+    Damaged,
+}
+
+/// A trace cannot be read or written. Its message names the file and the cause. Where the system reported the cause,
+/// its [`source`](std::error::Error::source) is that [`io::Error`].
 #[derive(Clone, Debug)]
 pub struct TraceError {
     path: PathBuf,
@@ -24,6 +45,24 @@ pub struct TraceError {
 }
 
 impl TraceError {
+    /// What went wrong.
+    pub fn kind(&self) -> TraceErrorKind {
+        match self.cause {
+            Cause::Read(_) => TraceErrorKind::Read,
+            Cause::Write(_) => TraceErrorKind::Write,
+            Cause::Busy => TraceErrorKind::Busy,
+            Cause::Empty => TraceErrorKind::Empty,
+            Cause::Foreign(_) => TraceErrorKind::NotATrace,
+            Cause::Newer(_) => TraceErrorKind::NewerFormat,
+            Cause::Damaged(..) => TraceErrorKind::Damaged,
+        }
+    }
+
+    /// The trace's path.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub(crate) fn busy(path: &Path) -> Self {
         Self::new(path, Cause::Busy)
     }
@@ -54,4 +93,11 @@ impl fmt::Display for TraceError {
     }
 }
 
-impl std::error::Error for TraceError {}
+impl std::error::Error for TraceError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match &self.cause {
+            Cause::Read(error) | Cause::Write(error) => Some(&**error),
+            _ => None,
+        }
+    }
+}

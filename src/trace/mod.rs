@@ -23,7 +23,7 @@ mod recording;
 mod session;
 pub(crate) mod writer;
 
-pub use error::TraceError;
+pub use error::{TraceError, TraceErrorKind};
 pub use notes::{ContextInfo, Gap, Note, Notes, SurfaceFormat};
 pub use reader::{Argument, Bookmark, Call, Event, ParameterInfo, Reader, Signature};
 pub use recording::Recording;

@@ -8,7 +8,6 @@ use glow::HasContext;
 use super::worker::Worker;
 use crate::gl::enums::*;
 use crate::gl::{Category, Command, Effect};
-use crate::headless::HeadlessError;
 use crate::replay::screenshot::{self, Picture};
 use crate::replay::{Outline, Player};
 use crate::surfaces::Surfaces;
@@ -133,13 +132,7 @@ pub fn start(
                 );
                 let (reader, player, bindings) =
                     (Reader::open(&path)?, Player::new(&outline), Bindings::default());
-                kept.insert(Replay {
-                    reader,
-                    player,
-                    surfaces: surfaces.map_err(HeadlessError::from)?,
-                    bindings,
-                    position: 0,
-                })
+                kept.insert(Replay { reader, player, surfaces: surfaces?, bindings, position: 0 })
             }
         };
         let needless_before = shortcuts.needless_before(goal);

@@ -135,7 +135,7 @@ impl Viewer {
                 _ if self.search.is_busy => format!("Searching: {}%", self.search.progress(self.index.calls)),
                 None => format!("{} calls", self.index.program_calls),
                 Some(Ok(found)) => format!("{} found", found.len()),
-                Some(Err(error)) => format!("{error:#}"),
+                Some(Err(error)) => crate::stats::with_causes(error),
             });
         });
         let (only, selected) = (found.and_then(|found| found.as_deref().ok()), self.selected);
@@ -181,7 +181,7 @@ impl Viewer {
         ui.strong(match &self.picture.answer {
             _ if self.picture.is_busy => format!("Replaying: {}%", self.picture.progress(self.selected)),
             Some(Ok((_, false))) => "The off-screen framebuffer after this call".into(),
-            Some(Err(error)) => format!("No picture: {error:#}"),
+            Some(Err(error)) => format!("No picture: {}", crate::stats::with_causes(error)),
             _ => "The picture after this call".into(),
         });
         if let Some(texture) = &self.texture {
@@ -197,7 +197,9 @@ impl Viewer {
         ui.label(code(&self.index.row(self.selected).text));
         let items = match &self.state.answer {
             Some(Ok(items)) if !self.state.is_busy => items,
-            Some(Err(error)) if !self.state.is_busy => return drop(ui.label(format!("{error:#}"))),
+            Some(Err(error)) if !self.state.is_busy => {
+                return drop(ui.label(crate::stats::with_causes(error)));
+            }
             _ => {
                 return drop(
                     ui.label(format!("Following the state: {}%", self.state.progress(self.selected))),

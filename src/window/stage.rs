@@ -8,7 +8,6 @@ use glow::HasContext;
 use winit::event::WindowEvent;
 use winit::window::Window;
 
-use crate::headless::HeadlessError;
 use crate::overlay::Input;
 use crate::surfaces::{Format, GlApi, Surfaces};
 
@@ -23,7 +22,7 @@ pub struct Stage {
     #[arg(long)]
     pub headless: bool,
     /// The kind of context [default: gles, or else desktop GL]
-    #[arg(long, ignore_case = true)]
+    #[arg(long, ignore_case = true, value_parser = api_parser())]
     pub api: Option<GlApi>,
     /// The size of the window in points, or of the off-screen surface in pixels
     #[arg(long, value_name = "WxH", default_value = "1280x720", value_parser = parse_size)]
@@ -34,6 +33,12 @@ pub struct Stage {
     /// For a replay, whose size is then in pixels in a window too.
     #[arg(skip)]
     pub exact_format: Option<Format>,
+}
+
+fn api_parser() -> impl clap::builder::TypedValueParser<Value = GlApi> {
+    use clap::builder::{PossibleValuesParser, TypedValueParser};
+    PossibleValuesParser::new(GlApi::ALL.iter().map(|api| api.name()))
+        .try_map(|name| GlApi::from_name(&name).ok_or("there is no such API"))
 }
 
 fn parse_size(text: &str) -> Result<[u32; 2]> {
@@ -93,8 +98,7 @@ impl Stage {
             return super::run(events, self, title, show);
         }
         let format = self.exact_format.unwrap_or(Format::USUAL);
-        let mut context = first_success(self.apis(), |api| Surfaces::headless(api, self.size, format))
-            .map_err(HeadlessError::from)?;
+        let mut context = first_success(self.apis(), |api| Surfaces::headless(api, self.size, format))?;
         // SAFETY: the context was just made current.
         let gl = unsafe { glow::Context::from_loader_function_cstr(context.loader()) };
         show.start(&context.loader())?;

@@ -154,6 +154,56 @@ functions! {
     VertexAttribDivisor(a: u32, b: u32);
     VertexAttribPointer(a: u32, b: i32, c: u32, d: u8, e: i32, f: Pointer);
     Viewport(a: i32, b: i32, c: i32, d: i32);
+
+    // Fixed function and display lists.
+    AlphaFunc(a: u32, b: f32);
+    CallLists(a: i32, b: u32, c: Pointer);
+    ClientActiveTexture(a: u32);
+    Color4f(a: f32, b: f32, c: f32, d: f32);
+    DeleteLists(a: u32, b: i32);
+    DisableClientState(a: u32);
+    Fogf(a: u32, b: f32);
+    GenLists(a: i32) -> u32;
+    GetFloatv(a: u32, b: *mut f32);
+    Lightfv(a: u32, b: u32, c: *const f32);
+    ListBase(a: u32);
+    LoadIdentity();
+    LoadMatrixf(a: *const f32);
+    Materialfv(a: u32, b: u32, c: *const f32);
+    MatrixMode(a: u32);
+    MultMatrixf(a: *const f32);
+    PopClientAttrib();
+    PopMatrix();
+    PushClientAttrib(a: u32);
+    PushMatrix();
+    Rectf(a: f32, b: f32, c: f32, d: f32);
+    Rotatef(a: f32, b: f32, c: f32, d: f32);
+    ShadeModel(a: u32);
+    TexCoord2f(a: f32, b: f32);
+    TexCoordPointer(a: i32, b: u32, c: i32, d: Pointer);
+    TexEnvi(a: u32, b: u32, c: u32);
+    Translatef(a: f32, b: f32, c: f32);
+
+    // OpenGL 3 and later.
+    BindBufferRange(a: u32, b: u32, c: u32, d: isize, e: isize);
+    BindTextures(a: u32, b: i32, c: *const u32);
+    BlendEquationi(a: u32, b: u32);
+    ColorMaski(a: u32, b: u8, c: u8, d: u8, e: u8);
+    CopyNamedBufferSubData(a: u32, b: u32, c: isize, d: isize, e: isize);
+    DeleteSamplers(a: i32, b: *const u32);
+    DisableVertexArrayAttrib(a: u32, b: u32);
+    DrawElementsInstanced(a: u32, b: i32, c: u32, d: Pointer, e: i32);
+    EnableVertexArrayAttrib(a: u32, b: u32);
+    Enablei(a: u32, b: u32);
+    MapNamedBufferRange(a: u32, b: isize, c: isize, d: u32) -> Pointer;
+    NamedBufferSubData(a: u32, b: isize, c: isize, d: Pointer);
+    ScissorIndexed(a: u32, b: i32, c: i32, d: i32, e: i32);
+    TextureParameteri(a: u32, b: u32, c: u32);
+    TextureSubImage2D(a: u32, b: i32, c: i32, d: i32, e: i32, f: i32, g: u32, h: u32, i: Pointer);
+    UnmapNamedBuffer(a: u32) -> u8;
+    VertexArrayElementBuffer(a: u32, b: u32);
+    VertexArrayVertexBuffer(a: u32, b: u32, c: u32, d: isize, e: i32);
+    ViewportIndexedf(a: u32, b: f32, c: f32, d: f32, e: f32);
 }
 
 pub fn bytes_of<T>(values: &[T]) -> Pointer {

@@ -130,7 +130,10 @@ fn images_spill_onto_more_pages_and_one_that_is_too_large_is_named() {
         )
     };
     assert!(matches!(too_wide, Err(SpriteError::ImageTooLarge { .. })));
-    assert!(matches!(Image::new([2, 2], &[0; 12]), Err(SpriteError::ImageLength { .. })));
+    assert_eq!(
+        Image::new([2, 2], &[0; 12]).unwrap_err().kind(),
+        glowscope::sprites::SpriteErrorKind::ImageLength
+    );
 }
 
 #[test]

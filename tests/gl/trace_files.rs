@@ -7,7 +7,7 @@ use glowscope::trace::{Event, Note, Notes, Reader, TraceError};
 
 use crate::cli::{GLOWSCOPE, assert_refused, glowscope, succeed};
 
-fn sample(name: &str) -> PathBuf {
+pub fn sample(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("traces/{name}.gltrace"))
 }
 
@@ -26,7 +26,7 @@ fn read_all(path: &Path) -> Result<(u64, u64), TraceError> {
 }
 
 /// A file's chunks, unpacked, each with its kind.
-fn unpack(file: &[u8]) -> Vec<(u32, Vec<u8>)> {
+pub fn unpack(file: &[u8]) -> Vec<(u32, Vec<u8>)> {
     let (mut rest, mut chunks) = (&file[12..], Vec::new());
     while let Some((head, body)) = rest.split_first_chunk::<20>() {
         let [kind, stored, raw] = [0, 1, 2].map(|at| u32::from_le_bytes(head.as_chunks().0[at]));
@@ -37,7 +37,7 @@ fn unpack(file: &[u8]) -> Vec<(u32, Vec<u8>)> {
 }
 
 /// With correct checksums, so that damage reaches the parser.
-fn pack(chunks: &[(u32, Vec<u8>)]) -> Vec<u8> {
+pub fn pack(chunks: &[(u32, Vec<u8>)]) -> Vec<u8> {
     let mut file = b"GLTRACE\0\x01\0\0\0".to_vec();
     for (kind, raw) in chunks {
         let stored = zstd::bulk::compress(raw, 1).unwrap();

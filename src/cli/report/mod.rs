@@ -158,9 +158,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let (optimizer, optimizer_note) = match predicted {
         None => (Vec::new(), None),
         Some(Ok(predicted)) => predicted,
-        Some(Err(error)) => {
-            (Vec::new(), Some(format!("What --optimize would save is not known: {error:#}.")))
-        }
+        Some(Err(error)) => (
+            Vec::new(),
+            Some(format!("What --optimize would save is not known: {}.", crate::stats::with_causes(&error))),
+        ),
     };
     let study = Study {
         trace: path.file_name().unwrap_or_default().display().to_string(),

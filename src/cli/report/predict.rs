@@ -5,7 +5,6 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use crate::HeadlessError;
 use crate::budget::FrameTable;
 use crate::replay::{Outline, Player, Step};
 use crate::stats::Optimize;
@@ -28,8 +27,7 @@ pub struct Prediction {
 
 /// Gives the driver's name too.
 fn one(path: &Path, outline: &Outline, frames: &[u64], optimize: Optimize) -> Result<(Prediction, String)> {
-    let mut surfaces = Surfaces::headless(outline.replay_api(path)?, [1, 1], outline.format())
-        .map_err(HeadlessError::from)?;
+    let mut surfaces = Surfaces::headless(outline.replay_api(path)?, [1, 1], outline.format())?;
     let (mut reader, mut player) = (Reader::open(path)?, Player::new(outline));
     player.draws_nothing = true;
     player.profiler.set_optimize(optimize);

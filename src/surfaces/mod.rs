@@ -1,29 +1,22 @@
 //! A surface with any number of contexts, for glowscope's own tools.
 
+mod api;
+mod error;
+
 use std::ffi::{CStr, c_void};
 use std::num::NonZeroU32;
 
 use glutin::config::{ColorBufferType, Config, ConfigTemplateBuilder};
 use glutin::context::{ContextApi, ContextAttributesBuilder, GlProfile, PossiblyCurrentContext, Version};
 use glutin::display::GetGlDisplay;
-use glutin::error::{ErrorKind, Result};
 use glutin::prelude::*;
 use glutin::surface::{PbufferSurface, Surface, SurfaceAttributesBuilder, WindowSurface};
 
-/// A family of GL contexts. Drivers give the newest version that is compatible with the one asked for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-pub enum GlApi {
-    /// OpenGL ES 2.0 or later.
-    Gles,
-    /// Desktop OpenGL 3.3 or later, core profile.
-    Core,
-    /// Desktop OpenGL 2.1 or later, with the deprecated features.
-    Compat,
-}
+pub use api::GlApi;
+pub use error::{HeadlessError, HeadlessErrorKind};
 
 /// What is wanted of a surface beside 8-bit colour.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Format {
     pub alpha: u8,
     pub depth: u8,
@@ -90,55 +83,70 @@ impl Surfaces {
 
     /// Off screen, on the first EGL device that can give a context of this kind, which is made current.
     #[cfg(not(target_vendor = "apple"))]
-    pub fn headless(api: GlApi, size: [u32; 2], format: Format) -> Result<Self> {
-        use glutin::api::egl;
-        use glutin::config::{Api, ConfigSurfaceTypes};
+    pub fn headless(api: GlApi, size: [u32; 2], format: Format) -> Result<Self, HeadlessError> {
+        use glutin::api::egl::device::Device;
 
-        let mut outcome = Err(ErrorKind::NotSupported("EGL lists no device").into());
-        for device in egl::device::Device::query_devices()? {
-            // SAFETY: no native display or window is involved.
-            outcome = unsafe { egl::display::Display::with_device(&device, None) }.and_then(|display| {
-                let template = Format::template()
-                    .with_surface_type(ConfigSurfaceTypes::PBUFFER)
-                    .with_api(if api == GlApi::Gles { Api::GLES2 } else { Api::OPENGL });
-                // SAFETY: as above.
-                let config =
-                    format.closest(unsafe { display.find_configs(template.build()) }?.map(Config::Egl));
-                let mut surfaces = Self::pbuffer(
-                    config.ok_or(ErrorKind::NotSupported("the device has no pbuffer"))?,
-                    size,
-                    format.srgb,
-                )?;
-                surfaces.add_context(api, None).map(|_| surfaces)
-            });
-            if outcome.is_ok() {
-                break;
+        let mut last_error = HeadlessError::new(HeadlessErrorKind::NoDevice);
+        for device in Device::query_devices().map_err(HeadlessError::during(HeadlessErrorKind::NoDevice))? {
+            match Self::on_device(&device, api, size, format) {
+                Ok(surfaces) => return Ok(surfaces),
+                Err(error) => last_error = error,
             }
         }
-        outcome
+        Err(last_error)
     }
 
+    /// macOS has no EGL.
     #[cfg(target_vendor = "apple")]
-    pub fn headless(_: GlApi, _: [u32; 2], _: Format) -> Result<Self> {
-        Err(ErrorKind::NotSupported("it needs EGL, which macOS does not have").into())
+    pub fn headless(_: GlApi, _: [u32; 2], _: Format) -> Result<Self, HeadlessError> {
+        Err(HeadlessError::new(HeadlessErrorKind::NoDevice))
     }
 
-    fn pbuffer(config: Config, size: [u32; 2], srgb: bool) -> Result<Self> {
+    #[cfg(not(target_vendor = "apple"))]
+    fn on_device(
+        device: &glutin::api::egl::device::Device,
+        api: GlApi,
+        size: [u32; 2],
+        format: Format,
+    ) -> Result<Self, HeadlessError> {
+        use glutin::api::egl::display::Display;
+        use glutin::config::{Api, ConfigSurfaceTypes};
+
+        // SAFETY: no native display or window is involved.
+        let display = unsafe { Display::with_device(device, None) }
+            .map_err(HeadlessError::during(HeadlessErrorKind::NoDevice))?;
+        let template = Format::template()
+            .with_surface_type(ConfigSurfaceTypes::PBUFFER)
+            .with_api(if api == GlApi::Gles { Api::GLES2 } else { Api::OPENGL });
+        // SAFETY: the template names no native window.
+        let configs = unsafe { display.find_configs(template.build()) }
+            .map_err(HeadlessError::during(HeadlessErrorKind::Surface))?;
+        let config =
+            format.closest(configs.map(Config::Egl)).ok_or(HeadlessError::new(HeadlessErrorKind::Surface))?;
+        let mut surfaces = Self::pbuffer(config, size, format.srgb)?;
+        surfaces.add_context(api, None).map_err(HeadlessError::during(HeadlessErrorKind::Context))?;
+        Ok(surfaces)
+    }
+
+    fn pbuffer(config: Config, size: [u32; 2], srgb: bool) -> Result<Self, HeadlessError> {
         let [Some(width), Some(height)] = size.map(NonZeroU32::new) else {
-            return Err(ErrorKind::NotSupported("the surface has no pixels").into());
+            return Err(HeadlessError::new(HeadlessErrorKind::EmptySize));
         };
         let attributes = SurfaceAttributesBuilder::<PbufferSurface>::new()
             .with_srgb(srgb.then_some(true))
             .build(width, height);
         // SAFETY: no native window is involved.
-        let surface = unsafe { config.display().create_pbuffer_surface(&config, &attributes) }?;
+        let surface = unsafe { config.display().create_pbuffer_surface(&config, &attributes) }
+            .map_err(HeadlessError::during(HeadlessErrorKind::Surface))?;
         Ok(Self::new(config, Target::Pbuffer(surface)))
     }
 
     /// Another off-screen surface, whose context shares objects with this one's current context.
-    pub fn share(&self, api: GlApi, size: [u32; 2]) -> Result<Self> {
+    pub fn share(&self, api: GlApi, size: [u32; 2]) -> Result<Self, HeadlessError> {
         let mut other = Self::pbuffer(self.config.clone(), size, false)?;
-        let context = other.new_context(api, Some(self.context()))?;
+        let context = other
+            .new_context(api, Some(self.context()))
+            .map_err(HeadlessError::during(HeadlessErrorKind::Context))?;
         other.contexts.push(context);
         Ok(other)
     }
@@ -147,7 +155,7 @@ impl Surfaces {
         &self,
         api: GlApi,
         share: Option<&PossiblyCurrentContext>,
-    ) -> Result<PossiblyCurrentContext> {
+    ) -> glutin::error::Result<PossiblyCurrentContext> {
         let attributes = ContextAttributesBuilder::new();
         let mut attributes = match api {
             GlApi::Gles => attributes.with_context_api(ContextApi::Gles(Some(Version::new(2, 0)))),
@@ -167,7 +175,7 @@ impl Surfaces {
     }
 
     /// Makes a context and makes it current, and gives its number. `share` is another's.
-    pub fn add_context(&mut self, api: GlApi, share: Option<usize>) -> Result<usize> {
+    pub fn add_context(&mut self, api: GlApi, share: Option<usize>) -> glutin::error::Result<usize> {
         let context = self.new_context(api, share.map(|share| &self.contexts[share]))?;
         self.current = self.contexts.len();
         self.contexts.push(context);
@@ -179,16 +187,16 @@ impl Surfaces {
     }
 
     #[cfg(feature = "cli")]
-    pub fn switch_to(&mut self, context: usize) -> Result<()> {
+    pub fn switch_to(&mut self, context: usize) -> glutin::error::Result<()> {
         self.current = context;
         self.make_current()
     }
 
-    pub fn make_current(&self) -> Result<()> {
+    pub fn make_current(&self) -> glutin::error::Result<()> {
         on_surface!(&self.target, |surface| self.context().make_current(surface))
     }
 
-    pub fn swap(&self) -> Result<()> {
+    pub fn swap(&self) -> glutin::error::Result<()> {
         on_surface!(&self.target, |surface| surface.swap_buffers(self.context()))
     }
 
@@ -201,9 +209,10 @@ impl Surfaces {
 impl Drop for Surfaces {
     fn drop(&mut self) {
         // EGL frees a context only once it is not current.
-        self.contexts
-            .iter()
-            .filter(|context| context.is_current())
-            .for_each(|context| _ = context.make_not_current_in_place());
+        for context in &self.contexts {
+            if context.is_current() {
+                _ = context.make_not_current_in_place();
+            }
+        }
     }
 }

@@ -111,7 +111,9 @@ fn bloom() -> Canvas {
         );
     }
     canvas.solid(0xffe88a, disc([48.0, 38.0], 16.0));
-    [42.0, 54.0].into_iter().for_each(|x| canvas.fill(OUTLINE, oval([x, 35.0], [2.0, 3.2], 0.0)));
+    for x in [42.0, 54.0] {
+        canvas.fill(OUTLINE, oval([x, 35.0], [2.0, 3.2], 0.0));
+    }
     canvas.fill(0xb5502c, both(disc([48.0, 42.0], 6.0), |[_, y]: Point| 43.0 - y));
     canvas
 }

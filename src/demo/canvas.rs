@@ -57,8 +57,9 @@ impl Canvas {
                 coverage([(at % self.size[0]) as f32 + 0.5, (at / self.size[0]) as f32 + 0.5]).min(1.0);
             if cover > 0.0 {
                 let alpha = cover + pixel[3] * (1.0 - cover);
-                (0..3)
-                    .for_each(|channel| pixel[channel] += (color[channel] - pixel[channel]) * cover / alpha);
+                for (channel, paint) in pixel.iter_mut().zip(color) {
+                    *channel += (paint - *channel) * cover / alpha;
+                }
                 pixel[3] = alpha;
             }
         }

@@ -70,7 +70,7 @@ impl Garden {
         let pictures = Art::ALL.map(Art::paint).map(|canvas| (canvas.size, canvas.bytes()));
         let images =
             pictures.iter().map(|(size, bytes)| Image::new(*size, bytes)).collect::<Result<Vec<_>, _>>()?;
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller vouches that the context is current.
         unsafe {
             let atlas = Atlas::new(gl, &images, Default::default())?;
             Ok(Self {
@@ -95,8 +95,10 @@ impl Garden {
 
     pub fn set_scene(&mut self, gl: &glow::Context, scene: Scene) {
         self.scene = scene;
-        // SAFETY: the context is current.
-        self.background.take().into_iter().for_each(|background| unsafe { background.destroy(gl) });
+        if let Some(background) = self.background.take() {
+            // SAFETY: the context is current.
+            unsafe { background.destroy(gl) };
+        }
     }
 
     /// Draws one frame into a surface of `size` pixels, keeping the scene's shape.
@@ -128,10 +130,15 @@ impl Garden {
             let batch = &mut self.batches[at].1;
             batch.begin(pixel_projection(Scene::SIZE));
             if !background.is_empty() {
-                let fixed = self.background.take().map_or_else(|| StaticBatch::new(gl, background), Ok)?;
-                batch.draw_static(self.background.insert(fixed), .., 0);
+                let fixed = match &mut self.background {
+                    Some(fixed) => fixed,
+                    empty => empty.insert(StaticBatch::new(gl, background)?),
+                };
+                batch.draw_static(fixed, .., 0);
             }
-            moving.iter().for_each(|sprite| batch.draw(sprite));
+            for sprite in moving {
+                batch.draw(sprite);
+            }
             batch.end(gl);
         }
         Ok(())

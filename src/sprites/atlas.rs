@@ -26,7 +26,7 @@ impl<'a> Image<'a> {
     /// # Safety
     /// See the [module](super).
     pub unsafe fn upload(self, gl: &glow::Context) -> Result<Region, SpriteError> {
-        // SAFETY: passed on to the caller; the pixels are as long as the size needs, with the unpacking set here.
+        // SAFETY: the caller vouches that the context is current; the pixels are as long as the size needs, with the unpacking set here.
         unsafe {
             self.check_fits(0, gl.get_parameter_i32(glow::MAX_TEXTURE_SIZE) as u32)?;
             let texture = gl.create_texture()?;
@@ -64,8 +64,10 @@ impl<'a> Image<'a> {
     }
 
     fn check_fits(self, index: usize, limit: u32) -> Result<(), SpriteError> {
-        let fits = self.size.iter().all(|&side| side <= limit);
-        fits.then_some(()).ok_or(SpriteError::ImageTooLarge { index, size: self.size, limit })
+        if self.size.iter().any(|&side| side > limit) {
+            return Err(SpriteError::ImageTooLarge { index, size: self.size, limit });
+        }
+        Ok(())
     }
 }
 
@@ -105,7 +107,7 @@ impl Atlas {
         images: &[Image],
         options: AtlasOptions,
     ) -> Result<Self, SpriteError> {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller vouches that the context is current.
         let side = options
             .page_size
             .min(unsafe { gl.get_parameter_i32(glow::MAX_TEXTURE_SIZE) } as u32)
@@ -117,11 +119,11 @@ impl Atlas {
         let mut regions = vec![None; images.len()];
         for placed in pack(images, side, options.padding) {
             let (size, pixels) = paint_page(images, &placed, side, options.padding);
-            // SAFETY: passed on to the caller.
+            // SAFETY: the caller vouches that the context is current.
             let page = match unsafe { Image { size, pixels: &pixels }.upload(gl) } {
                 Ok(page) => page,
                 Err(error) => {
-                    // SAFETY: passed on to the caller.
+                    // SAFETY: the caller vouches that the context is current.
                     unsafe { atlas.destroy(gl) };
                     return Err(error);
                 }
@@ -158,8 +160,10 @@ impl Atlas {
     /// # Safety
     /// See the [module](super).
     pub unsafe fn destroy(self, gl: &glow::Context) {
-        // SAFETY: passed on to the caller.
-        self.pages.into_iter().for_each(|page| unsafe { gl.delete_texture(page) });
+        for page in self.pages {
+            // SAFETY: the caller vouches that the context is current.
+            unsafe { gl.delete_texture(page) };
+        }
     }
 }
 
@@ -170,15 +174,17 @@ fn pack(images: &[Image], side: u32, padding: u32) -> Vec<Vec<Placed>> {
     let mut pages: Vec<(AtlasAllocator, Vec<Placed>)> = Vec::new();
     for index in tallest_first {
         let [width, height] = images[index].size.map(|length| (length + 2 * padding) as i32);
-        let place = |(allocator, placed): &mut (AtlasAllocator, Vec<Placed>)| {
-            let corner = allocator.allocate(size2(width, height))?.rectangle.min;
-            placed.push((index, [corner.x as u32, corner.y as u32]));
-            Some(())
-        };
-        if pages.iter_mut().find_map(place).is_none() {
-            let mut page = (AtlasAllocator::new(size2(side as i32, side as i32)), Vec::new());
-            place(&mut page).expect("an image that is no larger than a page fits an empty one");
-            pages.push(page);
+        for page in 0.. {
+            if page == pages.len() {
+                pages.push((AtlasAllocator::new(size2(side as i32, side as i32)), Vec::new()));
+            }
+            let (allocator, placed) = &mut pages[page];
+            if let Some(allocation) = allocator.allocate(size2(width, height)) {
+                let corner = allocation.rectangle.min;
+                placed.push((index, [corner.x as u32, corner.y as u32]));
+                break;
+            }
+            assert!(!placed.is_empty(), "an image that is no larger than a page fits an empty one");
         }
     }
     pages.into_iter().map(|(_, placed)| placed).collect()

@@ -45,7 +45,7 @@ impl SpriteBatch {
     /// See the [module](super).
     pub unsafe fn new(gl: &glow::Context, options: Options) -> Result<Self, SpriteError> {
         let capacity = options.max_sprites_per_batch.clamp(1, MAX_QUADS);
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller vouches that the context is current.
         unsafe {
             let submitter = match options.submit {
                 Submit::MatrixEach | Submit::OffsetEach => {
@@ -54,10 +54,15 @@ impl SpriteBatch {
                 Submit::Batched => Submitter::Batched(Stream::new(capacity)),
                 Submit::Instanced => Submitter::Instanced(Instanced::new(gl, capacity)?),
             };
-            let vertex_array = (gl.version().major >= 3).then(|| gl.create_vertex_array()).transpose()?;
-            vertex_array.inspect(|_| gl.bind_vertex_array(vertex_array));
+            let mut vertex_array = None;
+            if gl.version().major >= 3 {
+                vertex_array = Some(gl.create_vertex_array()?);
+                gl.bind_vertex_array(vertex_array);
+            }
             let quads = QuadDrawer::new(gl);
-            vertex_array.inspect(|_| gl.bind_vertex_array(None));
+            if vertex_array.is_some() {
+                gl.bind_vertex_array(None);
+            }
             Ok(Self {
                 options,
                 vertex_array,
@@ -120,7 +125,7 @@ impl SpriteBatch {
             Submitter::Batched(stream) => stream.next_frame(),
             Submitter::Instanced(instanced) => instanced.next_frame(),
         }
-        // SAFETY: passed on to the caller. Each run is drawn from the buffer that it was made for.
+        // SAFETY: the caller vouches that the context is current. Each run is drawn from the buffer that it was made for.
         unsafe {
             match self.vertex_array {
                 Some(_) => gl.bind_vertex_array(self.vertex_array),
@@ -148,10 +153,14 @@ impl SpriteBatch {
                     }
                     Submitter::Instanced(instanced) => instanced.draw(binder, sprites),
                 }
-                next_static.inspect(|next| self.quads.draw(binder, next.buffer, &next.run));
+                if let Some(next) = next_static {
+                    self.quads.draw(binder, next.buffer, &next.run);
+                }
             }
             binder.disable_arrays();
-            self.vertex_array.inspect(|_| gl.bind_vertex_array(None));
+            if self.vertex_array.is_some() {
+                gl.bind_vertex_array(None);
+            }
         }
         self.begin(self.view);
     }
@@ -161,9 +170,11 @@ impl SpriteBatch {
     /// # Safety
     /// See the [module](super).
     pub unsafe fn destroy(self, gl: &glow::Context) {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller vouches that the context is current.
         unsafe {
-            self.vertex_array.inspect(|&array| gl.delete_vertex_array(array));
+            if let Some(array) = self.vertex_array {
+                gl.delete_vertex_array(array);
+            }
             self.quads.destroy(gl);
             match self.submitter {
                 Submitter::Each(each) => each.destroy(gl),

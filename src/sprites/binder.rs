@@ -6,8 +6,24 @@ use super::program::Program;
 use super::sprite::Material;
 use super::{Blend, Matrix};
 
-/// One vertex attribute: components, type and offset.
-pub type Attribute = (i32, u32, usize);
+/// One vertex attribute.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Attribute {
+    components: i32,
+    scalar: u32,
+    offset: usize,
+}
+
+impl Attribute {
+    pub const fn floats(components: i32, offset: usize) -> Self {
+        Self { components, scalar: glow::FLOAT, offset }
+    }
+
+    /// Four normalised bytes.
+    pub const fn color(offset: usize) -> Self {
+        Self { components: 4, scalar: glow::UNSIGNED_BYTE, offset }
+    }
+}
 
 /// Where a run of attributes, from location `first` on, is read.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,18 +63,17 @@ pub fn changes<T: PartialEq>(caches: bool, stored: &mut Option<T>, value: T) -> 
 
 impl<'a> Binder<'a> {
     pub unsafe fn new(gl: &'a glow::Context, view: &'a Matrix, caches: bool) -> Self {
-        let (program, texture, blending, factors, buffer, arrays) = Default::default();
         Self {
             gl,
             view,
             caches,
-            program,
+            program: None,
             has_view: [None; 2],
-            texture,
-            blending,
-            factors,
-            buffer,
-            arrays,
+            texture: None,
+            blending: None,
+            factors: None,
+            buffer: None,
+            arrays: None,
             enabled: 0,
         }
     }
@@ -116,7 +131,7 @@ impl<'a> Binder<'a> {
             return;
         }
         self.bind_buffer(arrays.buffer);
-        for (location, &(components, scalar, offset)) in (arrays.first..).zip(arrays.attributes) {
+        for (location, &Attribute { components, scalar, offset }) in (arrays.first..).zip(arrays.attributes) {
             let (stride, offset) = (arrays.stride as i32, (arrays.offset + offset) as i32);
             // SAFETY: the context is current, and a buffer is bound.
             unsafe {
@@ -144,6 +159,7 @@ impl<'a> Binder<'a> {
             // SAFETY: the context is current.
             unsafe { self.gl.disable_vertex_attrib_array(location) };
         }
-        (self.enabled, self.arrays) = (0, None);
+        self.enabled = 0;
+        self.arrays = None;
     }
 }

@@ -2,7 +2,7 @@
 
 use glow::HasContext;
 
-use super::binder::{Arrays, Binder, changes};
+use super::binder::{Arrays, Attribute, Binder, changes};
 use super::program::{Program, static_buffer};
 use super::sprite::Frame;
 use super::{Matrix, Sprite, SpriteError};
@@ -20,7 +20,8 @@ impl UnitSquare {
     }
 
     pub fn arrays(&self) -> Arrays {
-        Arrays { buffer: self.0, first: 0, attributes: &[(2, glow::FLOAT, 0)], stride: 8, offset: 0 }
+        const CORNER: &[Attribute] = &[Attribute::floats(2, 0)];
+        Arrays { buffer: self.0, first: 0, attributes: CORNER, stride: 8, offset: 0 }
     }
 }
 
@@ -123,7 +124,8 @@ fn placed(view: &Matrix, frame: Frame) -> Matrix {
     let mut matrix = *view;
     for row in 0..4 {
         let apply = |[x, y]: [f32; 2]| view[row] * x + view[4 + row] * y;
-        (matrix[row], matrix[4 + row]) = (apply(frame.across), apply(frame.down));
+        matrix[row] = apply(frame.across);
+        matrix[4 + row] = apply(frame.down);
         matrix[12 + row] += apply(frame.origin);
     }
     matrix

@@ -22,8 +22,10 @@ impl StaticBatch {
     pub unsafe fn new(gl: &glow::Context, sprites: &[Sprite]) -> Result<Self, SpriteError> {
         let quads: Vec<Quad> = sprites.iter().map(quad).collect();
         let mut runs = Vec::new();
-        sprites.iter().enumerate().for_each(|(at, sprite)| extend_runs(&mut runs, sprite.material(), at));
-        // SAFETY: passed on to the caller.
+        for (at, sprite) in sprites.iter().enumerate() {
+            extend_runs(&mut runs, sprite.material(), at);
+        }
+        // SAFETY: the caller vouches that the context is current.
         let buffer = unsafe { static_buffer(gl, glow::ARRAY_BUFFER, bytemuck::cast_slice(&quads)) }?;
         Ok(Self { buffer, runs })
     }
@@ -43,7 +45,7 @@ impl StaticBatch {
     /// # Safety
     /// See the [module](super). It must not be waiting in a batch that has not ended.
     pub unsafe fn destroy(self, gl: &glow::Context) {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller vouches that the context is current.
         unsafe { gl.delete_buffer(self.buffer) };
     }
 }

@@ -1,5 +1,7 @@
 //! Many sprites a draw, each an instance of one square.
 
+use std::mem::offset_of;
+
 use bytemuck::{Pod, Zeroable};
 use glow::HasContext;
 
@@ -20,8 +22,12 @@ struct Instance {
 }
 
 const NAMES: &[&str] = &["a_corner", "a_origin", "a_edges", "a_source", "a_tint"];
-const ATTRIBUTES: &[Attribute] =
-    &[(2, glow::FLOAT, 0), (4, glow::FLOAT, 8), (4, glow::FLOAT, 24), (4, glow::UNSIGNED_BYTE, 40)];
+const ATTRIBUTES: &[Attribute] = &[
+    Attribute::floats(2, offset_of!(Instance, origin)),
+    Attribute::floats(4, offset_of!(Instance, edges)),
+    Attribute::floats(4, offset_of!(Instance, source)),
+    Attribute::color(offset_of!(Instance, tint)),
+];
 
 pub struct Instanced {
     program: Program,
@@ -47,9 +53,12 @@ impl Instanced {
 
     pub fn draw<'a>(&mut self, binder: &mut Binder, sprites: impl Iterator<Item = &'a Sprite>) {
         let gl = binder.gl;
-        // SAFETY: a binder shows that the context is current.
-        let set_divisors =
-            |divisor| (1..NAMES.len() as u32).for_each(|at| unsafe { gl.vertex_attrib_divisor(at, divisor) });
+        let set_divisors = |divisor| {
+            for location in 1..NAMES.len() as u32 {
+                // SAFETY: a binder shows that the context is current.
+                unsafe { gl.vertex_attrib_divisor(location, divisor) };
+            }
+        };
         let instance = |sprite: &Sprite| {
             let Frame { origin, across, down } = sprite.frame(sprite.turn());
             Instance { origin, edges: [across, down], source: sprite.region.uv, tint: sprite.tint }

@@ -63,7 +63,9 @@ impl Sorter {
                 runs += 1;
                 *run = runs;
             }
-            rows.for_each(|row| self.grid[row].fill(*run));
+            for row in rows {
+                self.grid[row].fill(*run);
+            }
             self.keys.push(key(*run, at));
         }
         self.sort_into(order);
@@ -73,9 +75,13 @@ impl Sorter {
     fn revisits_a_material<'a>(&mut self, sprites: impl Iterator<Item = &'a Sprite>) -> bool {
         self.latest_runs.clear();
         let mut last = None;
-        let mut changes =
-            sprites.map(Sprite::material).filter(|&material| last.replace(material) != Some(material));
-        changes.any(|material| self.latest_runs.insert(material, 0).is_some())
+        for material in sprites.map(Sprite::material) {
+            if last != Some(material) && self.latest_runs.insert(material, 0).is_some() {
+                return true;
+            }
+            last = Some(material);
+        }
+        false
     }
 
     /// A stable radix sort on the keys' high halves, over only the bytes that are in use.
@@ -85,15 +91,24 @@ impl Sorter {
         for shift in [32, 40, 48, 56].into_iter().filter(|shift| used_bits >> shift & 0xFF != 0) {
             let digit = |key: u64| (key >> shift & 0xFF) as usize;
             let mut starts = [0; 256];
-            self.keys.iter().for_each(|&key| starts[digit(key)] += 1);
-            starts.iter_mut().fold(0, |before, start| before + std::mem::replace(start, before));
+            for &key in &self.keys {
+                starts[digit(key)] += 1;
+            }
+            let mut total = 0;
+            for start in &mut starts {
+                let count = *start;
+                *start = total;
+                total += count;
+            }
             for &key in &self.keys {
                 self.spare[starts[digit(key)]] = key;
                 starts[digit(key)] += 1;
             }
             std::mem::swap(&mut self.keys, &mut self.spare);
         }
-        order.iter_mut().zip(&self.keys).for_each(|(at, &key)| *at = key as u32);
+        for (at, &key) in order.iter_mut().zip(&self.keys) {
+            *at = key as u32;
+        }
     }
 }
 

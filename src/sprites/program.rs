@@ -46,7 +46,9 @@ impl Program {
                 gl.attach_shader(id, shader);
                 gl.delete_shader(shader);
             }
-            (0..).zip(attributes).for_each(|(location, name)| gl.bind_attrib_location(id, location, name));
+            for (location, name) in (0..).zip(attributes) {
+                gl.bind_attrib_location(id, location, name);
+            }
             gl.link_program(id);
             if !gl.get_program_link_status(id) {
                 log += &gl.get_program_info_log(id);

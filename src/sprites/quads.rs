@@ -1,5 +1,6 @@
 //! Many sprites a draw, from vertices that are placed on the CPU.
 
+use std::mem::offset_of;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
@@ -21,7 +22,11 @@ pub struct Vertex {
     tint: [u8; 4],
 }
 
-const ATTRIBUTES: &[Attribute] = &[(2, glow::FLOAT, 0), (2, glow::FLOAT, 8), (4, glow::UNSIGNED_BYTE, 16)];
+const ATTRIBUTES: &[Attribute] = &[
+    Attribute::floats(2, offset_of!(Vertex, position)),
+    Attribute::floats(2, offset_of!(Vertex, uv)),
+    Attribute::color(offset_of!(Vertex, tint)),
+];
 
 pub type Quad = [Vertex; 4];
 
@@ -163,11 +168,14 @@ impl<T: Pod> Stream<T> {
                 extend_runs(&mut self.runs, sprite.material(), at);
                 record(sprite)
             }));
-            // A context that cannot make a buffer is lost, and would draw nothing anyway.
-            let Some(buffer) = (!self.records.is_empty()).then(|| self.upload(binder)).flatten() else {
+            if self.records.is_empty() {
                 return;
-            };
-            self.runs.iter().for_each(|run| draw_run(binder, buffer, run));
+            }
+            // A context that cannot make a buffer is lost, and would draw nothing anyway.
+            let Some(buffer) = self.upload(binder) else { return };
+            for run in &self.runs {
+                draw_run(binder, buffer, run);
+            }
         }
     }
 
@@ -195,7 +203,9 @@ impl<T: Pod> Stream<T> {
     }
 
     pub unsafe fn destroy(self, gl: &glow::Context) {
-        // SAFETY: the caller vouches that the context is current.
-        self.sets.into_iter().flatten().for_each(|buffer| unsafe { gl.delete_buffer(buffer) });
+        for buffer in self.sets.into_iter().flatten() {
+            // SAFETY: the caller vouches that the context is current.
+            unsafe { gl.delete_buffer(buffer) };
+        }
     }
 }

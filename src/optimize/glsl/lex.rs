@@ -35,20 +35,28 @@ pub fn lex(source: &str) -> Option<Vec<Item<'_>>> {
         let rest = &source[at..];
         let length = match bytes[at] {
             b'\n' | b'\r' => {
-                items.extend(directive.take().map(Item::Directive));
+                if let Some(tokens) = directive.take() {
+                    items.push(Item::Directive(tokens));
+                }
                 1
             }
             byte if byte.is_ascii_whitespace() => 1,
             b'/' if rest.starts_with("//") => {
                 let comment = rest.split(['\n', '\r']).next()?;
-                (!comment.ends_with('\\')).then_some(comment.len())?
+                if comment.ends_with('\\') {
+                    return None;
+                }
+                comment.len()
             }
             b'/' if rest.starts_with("/*") => rest[2..].find("*/")? + 4,
             b'\\' if directive.is_some() => {
                 let length = ["\\\r\n", "\\\n"].iter().find(|ending| rest.starts_with(**ending))?.len();
                 let splits_word =
                     is_word(bytes[at - 1]) && bytes.get(at + length).copied().is_some_and(is_word);
-                (!splits_word).then_some(length)?
+                if splits_word {
+                    return None;
+                }
+                length
             }
             b'#' if directive.is_none() => {
                 directive = Some(Vec::new());
@@ -69,6 +77,8 @@ pub fn lex(source: &str) -> Option<Vec<Item<'_>>> {
         };
         at += length;
     }
-    items.extend(directive.map(Item::Directive));
+    if let Some(tokens) = directive {
+        items.push(Item::Directive(tokens));
+    }
     Some(items)
 }

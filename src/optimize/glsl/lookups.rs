@@ -79,7 +79,10 @@ impl Shader {
         let functions = functions(&code);
         let built_in = |name| {
             let is_function = functions.iter().any(|function| function.name == name);
-            let meanings = Some(aliased(name)).filter(|meanings| !meanings.is_empty()).unwrap_or(vec![name]);
+            let mut meanings = aliased(name);
+            if meanings.is_empty() {
+                meanings.push(name);
+            }
             let agree = meanings
                 .iter()
                 .all(|meaning| overloads(meaning).is_some() && overloads(meaning) == overloads(meanings[0]));
@@ -92,11 +95,9 @@ impl Shader {
                 .filter(|call| call[1].text == "(" && call[3].text == "," && reads(call[2].text))
             {
                 let spelling = &self.text[call[0].span.clone()];
-                found.extend(built_in(spelling).map(|built_in| Lookup {
-                    spelling,
-                    built_in,
-                    span: call[0].span.start..call[3].span.end,
-                }));
+                if let Some(built_in) = built_in(spelling) {
+                    found.push(Lookup { spelling, built_in, span: call[0].span.start..call[3].span.end });
+                }
             }
         };
         let mut is_ever_hidden = false;
@@ -144,11 +145,17 @@ struct Function<'a, 'b> {
 
 /// The braces must balance.
 fn functions<'a, 'b>(code: &'b [Token<'a>]) -> Vec<Function<'a, 'b>> {
-    let (mut found, mut depth, mut start, mut open) = (Vec::new(), 0, 0, 0);
+    let mut found = Vec::new();
+    let mut depth = 0;
+    // Where the top-level statement starts, and where its body opens.
+    let (mut start, mut open) = (0, 0);
     for (at, token) in code.iter().enumerate() {
         match (token.text, depth) {
             (";", 0) => start = at + 1,
-            ("{", 0) => (depth, open) = (1, at),
+            ("{", 0) => {
+                depth = 1;
+                open = at;
+            }
             ("{", _) => depth += 1,
             ("}", 1) => {
                 let head = &code[start..open];

@@ -10,6 +10,8 @@ use super::scan::{PREFIX, Shader};
 /// For each vertex: its draw, counted from the start of the batch, and which of the batch's textures it uses.
 pub const DRAW_ATTRIBUTE: &CStr = c"glowscope_draw";
 
+const BEST_FRAGMENT_PRECISION: &str = "\n#ifdef GL_FRAGMENT_PRECISION_HIGH\nhighp\n#else\nmediump\n#endif\n";
+
 /// The array that holds the values of the `position`th moved uniform.
 pub fn array_name(position: usize) -> String {
     format!("{PREFIX}values{position}")
@@ -34,10 +36,7 @@ pub struct Changes<'a> {
 /// The variant's vertex and fragment shader.
 pub fn rewrite([vertex, fragment]: &[Shader; 2], changes: &Changes) -> Option<[String; 2]> {
     let has_flat = |shader: &Shader| shader.version >= 130;
-    let (highp, best) = match changes.es {
-        true => ("highp", "\n#ifdef GL_FRAGMENT_PRECISION_HIGH\nhighp\n#else\nmediump\n#endif\n"),
-        false => ("", ""),
-    };
+    let (highp, best) = if changes.es { ("highp", BEST_FRAGMENT_PRECISION) } else { ("", "") };
     let [input, output] = if has_flat(vertex) { ["in", "out"] } else { ["attribute", "varying"] };
     let fragment_input = if has_flat(fragment) { "in" } else { "varying" };
     // Without `flat`, interpolation would alter a value, but cannot move a small index to its neighbour.
@@ -53,9 +52,9 @@ pub fn rewrite([vertex, fragment]: &[Shader; 2], changes: &Changes) -> Option<[S
     let pass = format!("{PREFIX}index = {PREFIX}draw + 0.5;");
     let received = format!("{flat} {fragment_input} {best} vec2 {PREFIX}index;");
     let mut fragment = Stage::new(fragment);
-    changes
-        .switched
-        .map_or(Some(()), |(sampler, choices)| fragment.switch(sampler, choices, changes, best))?;
+    if let Some((sampler, choices)) = changes.switched {
+        fragment.switch(sampler, choices, changes, best)?;
+    }
     Some([
         Stage::new(vertex).finish(changes, &interface, &format!("{PREFIX}draw"), &pass),
         fragment.finish(changes, &received, &format!("{PREFIX}index"), ""),
@@ -90,9 +89,9 @@ impl<'a> Stage<'a> {
         found.sort_by_key(|lookup| lookup.spelling);
         found.dedup_by_key(|lookup| lookup.spelling);
         let mut prototypes = String::new();
-        (0..choices).for_each(|choice| {
-            _ = writeln!(self.added, "uniform {precision} sampler2D {};", sampler_name(choice))
-        });
+        for choice in 0..choices {
+            _ = writeln!(self.added, "uniform {precision} sampler2D {};", sampler_name(choice));
+        }
         for lookup in found {
             let (result, result_precision) =
                 if lookup.built_in == "textureSize" { ("ivec2", best) } else { ("vec4", precision) };
@@ -125,8 +124,8 @@ impl<'a> Stage<'a> {
     }
 
     fn finish(mut self, changes: &Changes, interface: &str, index: &str, pass: &str) -> String {
-        let (source, position) =
-            (&self.shader.text, |name: &str| changes.moved.iter().position(|&moved| moved == name));
+        let source = &self.shader.text;
+        let position = |name: &str| changes.moved.iter().position(|&moved| moved == name);
         for declaration in self
             .shader
             .declarations

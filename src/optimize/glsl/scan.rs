@@ -88,8 +88,12 @@ impl Shader {
                 }
             };
             for token in tokens {
-                shader.is_safe(token.text).then_some(())?;
-                shader.mains.extend((token.text == "main").then(|| token.span.clone()));
+                if !shader.is_safe(token.text) {
+                    return None;
+                }
+                if token.text == "main" {
+                    shader.mains.push(token.span.clone());
+                }
             }
         }
         shader.scan_top_level(&items, &macros)?;
@@ -158,7 +162,10 @@ impl Shader {
                 early.extend(macros.get(name).into_iter().flatten());
             }
         }
-        (depth == 0).then_some(())
+        if depth > 0 {
+            return None;
+        }
+        Some(())
     }
 }
 
@@ -194,7 +201,11 @@ fn declaration(statement: &[Token], end: usize, macros: &Macros) -> Option<Decla
     // The layout is dropped with the statement, which suits a lone uniform's explicit location and nothing else.
     let only_location =
         matches!(layout, [first, _, second, _, _, _] if first.text == "layout" && second.text == "location");
-    (layout.is_empty() || only_location && declarators.len() == 1).then(|| Declaration {
+    let can_drop_layout = layout.is_empty() || only_location && declarators.len() == 1;
+    if !can_drop_layout {
+        return None;
+    }
+    Some(Declaration {
         span: statement[0].span.start..end,
         kind: kind.iter().map(|token| token.text).collect::<Vec<_>>().join(" "),
         declarators,

@@ -36,7 +36,11 @@ fn contexts_on_many_threads_are_kept_apart() {
             assert_eq!((gl.last_frame().asked.draws, gl.last_frame().sent.draws), (count.into(), 1));
         }
     };
-    std::thread::scope(|scope| (3..7).for_each(|count| _ = scope.spawn(move || draw(count))));
+    std::thread::scope(|scope| {
+        for count in 3..7 {
+            scope.spawn(move || draw(count));
+        }
+    });
 }
 
 #[test]
@@ -45,7 +49,7 @@ fn a_recreated_context_starts_clean() {
     profiler.set_optimize(Optimize::ALL);
     for frame in 0..3 {
         let context = headless(Gles, SIZE);
-        let gl = Gl::load(profiler.wrap(context.loader()));
+        let gl = Gl::load(wrap(&profiler, context.loader()));
         gl.Enable(BLEND);
         gl.UseProgram(gl.link([VERTEX, FRAGMENT]).0);
         assert_eq!((gl.IsEnabled(BLEND), gl.GetError()), (1, NO_ERROR));
@@ -60,7 +64,9 @@ fn a_second_library_can_load_in_the_middle_of_a_batch() {
     let outcome = same_in_every_mode(Gles, |gl| {
         let squares = Squares::new(gl).warmed_up();
         squares.draw(0..4);
-        gl.profiler.iter().for_each(|profiler| _ = Gl::load(profiler.wrap(gl.context.loader())));
+        if let Some(profiler) = &gl.profiler {
+            Gl::load(wrap(profiler, gl.context.loader()));
+        }
         squares.draw(4..8);
     });
     assert_eq!(outcome.draws(), (8, 2));
@@ -71,7 +77,9 @@ fn a_bind_after_a_wait_reaches_the_driver() {
     let outcome = same_in_every_mode(Gles, |gl| {
         let texture = gl.texture(1);
         gl.ClientWaitSync(gl.FenceSync(SYNC_GPU_COMMANDS_COMPLETE, 0), SYNC_FLUSH_COMMANDS_BIT, u64::MAX);
-        (0..2).for_each(|_| gl.BindTexture(TEXTURE_2D, texture));
+        for _ in 0..2 {
+            gl.BindTexture(TEXTURE_2D, texture);
+        }
     });
     assert_eq!(outcome.calls("glBindTexture"), (3, 2));
 }
@@ -94,7 +102,9 @@ fn uniforms_parameters_and_buffers_that_another_context_sets_are_not_assumed() {
         other.BufferSubData(ARRAY_BUFFER, 0, 8, bytes_of(&[-1.0_f32; 2]));
         other.switch_to(gl);
         set(gl, 1.0, LINEAR);
-        (0..3).for_each(|_| gl.DrawArrays(TRIANGLES, 0, 6));
+        for _ in 0..3 {
+            gl.DrawArrays(TRIANGLES, 0, 6);
+        }
         Squares::new(gl);
         gl.BindBuffer(ARRAY_BUFFER, squares.buffer);
         gl.VertexAttribPointer(0, 2, FLOAT, 0, 0, offset(0));
@@ -124,7 +134,9 @@ fn binds_are_never_dropped_once_textures_can_share_storage() {
         let texture = gl.texture(1);
         gl.TextureView(generate(gl.GenTextures), TEXTURE_2D, texture, RGBA8, 0, 1, 0, 1);
         gl.observe(gl.GetError());
-        (0..3).for_each(|_| gl.BindTexture(TEXTURE_2D, texture));
+        for _ in 0..3 {
+            gl.BindTexture(TEXTURE_2D, texture);
+        }
     });
     assert_eq!(outcome.calls("glBindTexture"), (4, 4));
 }
@@ -157,7 +169,7 @@ fn a_null_stays_null_and_an_unregistered_function_is_a_barrier() {
             _ => gl.context.loader()(name),
         };
         let load =
-            |name| gl.profiler.as_ref().map_or_else(|| loader(name), |profiler| profiler.wrap(loader)(name));
+            |name| gl.profiler.as_ref().map_or_else(|| loader(name), |profiler| wrap(profiler, loader)(name));
         assert!(load(c"glBegin").is_null());
         let made_up: MadeUp = unsafe { std::mem::transmute(load(c"glMadeUp")) };
         gl.Enable(BLEND);
@@ -173,7 +185,9 @@ fn state_set_behind_the_proxys_back_can_be_forgotten() {
     same_in_every_mode(Gles, |gl| {
         gl.Enable(BLEND);
         Gl::load(gl.context.loader()).Disable(BLEND);
-        gl.profiler.iter().for_each(Profiler::forget_state);
+        if let Some(profiler) = &gl.profiler {
+            profiler.forget_state();
+        }
         gl.Enable(BLEND);
         gl.expect(gl.IsEnabled(BLEND), 1);
     });
@@ -191,7 +205,8 @@ fn after_a_loss_everything_is_forwarded() {
     LOST.set(true);
     assert_eq!(gl.GetError(), CONTEXT_LOST);
     gl.end_frame();
-    (0..2).for_each(|_| gl.Enable(BLEND));
+    gl.Enable(BLEND);
+    gl.Enable(BLEND);
     squares.draw(0..3);
     gl.end_frame();
     assert_eq!(gl.last_frame().sent, gl.last_frame().asked);
@@ -219,9 +234,10 @@ fn calls_keep_working_after_the_profiler_is_dropped() {
     same_in_every_mode(Gles, |gl| {
         let profiler = gl.profiler.as_ref().map(|_| Profiler::new());
         let driver = gl.context.loader();
-        profiler
-            .iter()
-            .for_each(|profiler| (profiler.set_optimize(Optimize::ALL), Gl::load(profiler.wrap(&driver))).0);
+        if let Some(profiler) = &profiler {
+            profiler.set_optimize(Optimize::ALL);
+            Gl::load(wrap(profiler, &driver));
+        }
         let squares = Squares::new(gl);
         squares.draw(0..4);
         drop(profiler);

@@ -5,11 +5,15 @@
     reason = "every block is a test's own GL calls on its current context"
 )]
 
+mod break_reasons;
 mod budgets;
+mod call_log;
 mod cli;
 mod contexts;
 mod counting;
 mod csv_export;
+mod exact_calls;
+mod fake_driver;
 mod findings;
 mod flush_points;
 mod fuzzer;
@@ -23,6 +27,7 @@ mod report;
 mod run;
 mod session;
 mod shaders;
+mod shrink;
 mod sprites;
 mod state_cache;
 mod timers;

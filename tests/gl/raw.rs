@@ -2,6 +2,8 @@
 
 use std::ffi::{CStr, CString, c_void};
 
+use crate::call_log::{log, spell_call};
+
 pub type Pointer = *const c_void;
 
 macro_rules! functions {
@@ -24,6 +26,7 @@ macro_rules! functions {
             }
 
             $(pub fn $name(&self, $($arg: $ty),*) $(-> $result)? {
+                log(|| spell_call(stringify!($name), &[$(&$arg),*]));
                 (self.$name)($($arg),*)
             })*
         }
@@ -158,7 +161,6 @@ functions! {
     // Fixed function and display lists.
     AlphaFunc(a: u32, b: f32);
     CallLists(a: i32, b: u32, c: Pointer);
-    ClientActiveTexture(a: u32);
     Color4f(a: f32, b: f32, c: f32, d: f32);
     DeleteLists(a: u32, b: i32);
     DisableClientState(a: u32);
@@ -217,6 +219,7 @@ pub fn offset(bytes: usize) -> Pointer {
 pub fn generate(function: extern "system" fn(i32, *mut u32)) -> u32 {
     let mut name = 0;
     function(1, &mut name);
+    log(|| format!("glGen*(1) = {name}"));
     name
 }
 
@@ -232,7 +235,9 @@ impl Gl {
     }
 
     pub fn location(&self, program: u32, name: &str) -> i32 {
-        self.GetUniformLocation(program, CString::new(name).unwrap().as_ptr().cast())
+        let location = (self.GetUniformLocation)(program, CString::new(name).unwrap().as_ptr().cast());
+        log(|| format!("glGetUniformLocation({program}, {name:?}) = {location}"));
+        location
     }
 
     pub fn uniform_bits(&self, program: u32, location: i32) -> [u32; 16] {
@@ -242,6 +247,7 @@ impl Gl {
     }
 
     pub fn compile(&self, shader: u32, source: &str) {
+        log(|| format!("/*\n{source}\n*/"));
         self.ShaderSource(shader, 1, &source.as_ptr().cast(), &(source.len() as i32));
         self.CompileShader(shader);
     }

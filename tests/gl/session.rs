@@ -10,8 +10,9 @@ use std::sync::OnceLock;
 
 use glow::*;
 use glowscope::trace::RecordOptions;
-use glowscope::{BreakReason, FrameDetail, FrameStats, GlApi, Headless, Optimize, Profiler};
+use glowscope::{BreakReason, FrameDetail, FrameStats, GlApi, Headless, HeadlessBuilder, Optimize, Profiler};
 
+use crate::call_log::log;
 use crate::raw::{Gl, Pointer, generate, offset};
 
 pub const SIZE: [u32; 2] = [64, 64];
@@ -23,9 +24,27 @@ pub const NO_VERTEX_ARRAYS: (&str, &str) = ("GLOWSCOPE_TEST_NO_VERTEX_ARRAYS", "
 pub const REUSED_NAMES: (&str, &str) = ("force_gl_names_reuse", "true");
 
 pub fn headless(api: GlApi, size: [u32; 2]) -> Headless {
-    let context = Headless::new(api, size).unwrap_or_else(|error| panic!("{error}"));
-    Gl::load(context.loader()).Clear(COLOR_BUFFER_BIT | DEPTH_BUFFER_BIT | STENCIL_BUFFER_BIT);
+    cleared(Headless::builder(api, size))
+}
+
+pub fn headless_without_depth(api: GlApi, size: [u32; 2]) -> Headless {
+    cleared(Headless::builder(api, size).depth_bits(0).stencil_bits(0))
+}
+
+fn cleared(builder: HeadlessBuilder) -> Headless {
+    let context = builder.build().unwrap_or_else(|error| panic!("{error}"));
+    let unwrapped = Gl::load(context.loader());
+    unwrapped.Clear(COLOR_BUFFER_BIT | DEPTH_BUFFER_BIT | STENCIL_BUFFER_BIT);
     context
+}
+
+/// `loader` must be that of the context which is current.
+#[allow(unused_unsafe)]
+pub fn wrap<L: Fn(&CStr) -> Pointer>(
+    profiler: &Profiler,
+    loader: L,
+) -> impl FnMut(&CStr) -> Pointer + use<L> {
+    unsafe { profiler.wrap(loader) }
 }
 
 /// A context's loader, as the tests see it.
@@ -106,8 +125,18 @@ impl Session {
 
     /// With some of the driver's functions replaced, to play a driver that behaves in another way.
     pub fn with_stand_ins(api: GlApi, optimize: Option<Optimize>, stand_ins: &[(&CStr, Pointer)]) -> Self {
+        Self::on_context(api, headless(api, SIZE), optimize, stand_ins)
+    }
+
+    /// `context` must be current.
+    pub fn on_context(
+        api: GlApi,
+        context: Headless,
+        optimize: Option<Optimize>,
+        stand_ins: &[(&CStr, Pointer)],
+    ) -> Self {
         let profiler = optimize.map(|_| Profiler::new());
-        let session = Self::on(api, headless(api, SIZE), profiler, stand_ins);
+        let session = Self::on(api, context, profiler, stand_ins);
         session.set_optimize(optimize.unwrap_or_default());
         session
     }
@@ -117,36 +146,55 @@ impl Session {
         let loader = |name: &CStr| {
             stand_ins.iter().find(|(its, _)| *its == name).map_or_else(|| driver(name), |found| found.1)
         };
-        let gl =
-            profiler.as_ref().map_or_else(|| Gl::load(loader), |profiler| Gl::load(profiler.wrap(loader)));
+        let gl = match &profiler {
+            Some(profiler) => Gl::load(wrap(profiler, loader)),
+            None => Gl::load(loader),
+        };
         Self { gl, api, context, profiler, observed: RefCell::default() }
     }
 
     /// A second context with the same objects and settings, which is left current.
     pub fn share(&self) -> Self {
-        self.profiler.iter().for_each(Profiler::flush);
+        self.flush_proxy();
         let shared = Self::on(
             self.api,
             self.context.share().unwrap(),
             self.profiler.as_ref().map(Profiler::sharing),
             &[],
         );
-        self.profiler.iter().for_each(|profiler| shared.set_optimize(profiler.optimize()));
+        if let Some(profiler) = &self.profiler {
+            shared.set_optimize(profiler.optimize());
+        }
         shared
     }
 
     pub fn switch_to(&self, other: &Self) {
-        self.profiler.iter().for_each(Profiler::flush);
+        self.flush_proxy();
+        log(|| "// the other context is made current".into());
         other.context.make_current().unwrap();
-        other.profiler.iter().for_each(Profiler::make_current);
+        if let Some(profiler) = &other.profiler {
+            profiler.make_current();
+        }
+    }
+
+    fn flush_proxy(&self) {
+        if let Some(profiler) = &self.profiler {
+            profiler.flush();
+        }
     }
 
     pub fn set_optimize(&self, optimize: Optimize) {
-        self.profiler.iter().for_each(|profiler| profiler.set_optimize(optimize));
+        log(|| format!("// optimize: {optimize}"));
+        if let Some(profiler) = &self.profiler {
+            profiler.set_optimize(optimize);
+        }
     }
 
     pub fn end_frame(&self) {
-        self.profiler.iter().for_each(Profiler::end_frame);
+        log(|| "// the frame ends".into());
+        if let Some(profiler) = &self.profiler {
+            profiler.end_frame();
+        }
     }
 
     pub fn last_frame(&self) -> FrameStats {
@@ -192,20 +240,27 @@ impl Session {
     }
 }
 
-pub fn assert_same(native: &[Observation], proxied: &[Observation], what: impl Debug) {
-    for (at, (native, proxied)) in native.iter().zip(proxied).enumerate() {
-        assert_eq!(native.0, proxied.0, "observation {at} differs with {what:?}");
+pub fn first_difference(native: &[Observation], proxied: &[Observation]) -> Option<String> {
+    for ((native_text, native_pixels), (text, pixels)) in native.iter().zip(proxied) {
+        if native_text != text {
+            return Some(format!("{native_text} became {text}"));
+        }
         let gaps: Vec<u8> =
-            native.1.iter().zip(&proxied.1).map(|(a, b)| a.abs_diff(*b)).filter(|&gap| gap > 0).collect();
-        assert!(
-            gaps.is_empty(),
-            "{}: {} values differ, by up to {:?}, with {what:?}",
-            native.0,
-            gaps.len(),
-            gaps.iter().max()
-        );
+            native_pixels.iter().zip(pixels).map(|(a, b)| a.abs_diff(*b)).filter(|&gap| gap > 0).collect();
+        if let Some(largest) = gaps.iter().max() {
+            return Some(format!("{text}: {} values differ, by up to {largest}", gaps.len()));
+        }
     }
-    assert_eq!(native.len(), proxied.len());
+    if native.len() != proxied.len() {
+        return Some(format!("{} observations became {}", native.len(), proxied.len()));
+    }
+    None
+}
+
+pub fn assert_same(native: &[Observation], proxied: &[Observation], what: impl Debug) {
+    if let Some(difference) = first_difference(native, proxied) {
+        panic!("{difference}, with {what:?}");
+    }
 }
 
 /// The last frame of a script with every optimisation on.

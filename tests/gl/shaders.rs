@@ -10,9 +10,19 @@ pub enum Language {
     Glsl330,
 }
 
+/// What a shader has beside the usual. The first two are left out of a language that lacks them.
+#[derive(Clone, Copy)]
+pub struct Extras {
+    /// One block of a `vec4`, which moves the vertices.
+    pub uniform_block: bool,
+    pub instance_id: bool,
+    /// The fragment shader only writes `tint`, for which drivers have faster paths.
+    pub one_color: bool,
+}
+
 /// A vertex and a fragment shader, which use some of `place`, `transform`, `tint`, `gain`, `mode`, `weights`,
 /// `image` and `mask`, and the attributes `position` and `color`.
-pub fn generate(random: &mut Rng, language: Language) -> [String; 2] {
+pub fn generate(random: &mut Rng, language: Language, extras: Extras) -> [String; 2] {
     let es = matches!(language, Language::Es100 | Language::Es300);
     let modern = matches!(language, Language::Es300 | Language::Glsl330);
     let mut pick = |choices: &[&'static str]| choices[random.usize(..choices.len())];
@@ -43,12 +53,20 @@ pub fn generate(random: &mut Rng, language: Language) -> [String; 2] {
         ]
         .join("\n")
     };
+    let (mut block, mut shift) = ("", String::new());
+    if modern && extras.uniform_block {
+        block = "layout(std140) uniform Block { vec4 shift; };";
+        shift += " + vec4(shift.xy * 0.3, 0.0, 0.0)";
+    }
+    if modern && extras.instance_id {
+        shift += " + vec4(float(gl_InstanceID) * 0.1, 0.0, 0.0, 0.0)";
+    }
     let vertex = format!(
         "{header}{}
-        {attribute} vec4 position; {attribute} vec4 color; uniform vec2 place; uniform mat4 transform;
+        {attribute} vec4 position; {attribute} vec4 color; uniform vec2 place; uniform mat4 transform; {block}
         {output} vec2 uv; {flat} {output} vec4 shade;
         vec4 placed(vec4 at) {{ return {}; }}
-        void main({}) {{ uv = position.xy {}; shade = {}; gl_PointSize = 3.0; gl_Position = placed(position) {}; }}",
+        void main({}) {{ uv = position.xy {}; shade = {}; gl_PointSize = 3.0; gl_Position = placed(position) {}{shift}; }}",
         declarations(&mut pick),
         pick(&["at + vec4(place, 0.0, 0.0)", "transform * at", "transform * (at + vec4(place, 0.0, 0.0))"]),
         pick(&["", "void"]),
@@ -56,17 +74,24 @@ pub fn generate(random: &mut Rng, language: Language) -> [String; 2] {
         pick(&["color", "color * tint", "vec4(0.9)", "color * weights[1]"]),
         pick(&["", "", "* (1.5 + position.x)"]),
     );
+    let [result, declared_result] =
+        if modern { ["result", "out vec4 result;"] } else { ["gl_FragColor", ""] };
+    if extras.one_color {
+        return [
+            vertex,
+            format!("{header}uniform vec4 tint; {declared_result} void main() {{ {result} = tint; }}"),
+        ];
+    }
     let named = pick(&["source", "source", "image"]);
     let fragment = format!(
         "{header}{}
         uniform sampler2D image; uniform sampler2D mask;
-        {input} vec2 uv; {flat} {input} vec4 shade; {}
+        {input} vec2 uv; {flat} {input} vec4 shade; {declared_result}
         #define LOOK(at) {texture}(image, at)
         vec4 look(vec2 at) {{ return LOOK(at); }}
         vec4 through(sampler2D {named}, float gain) {{ return {texture}({named}, uv * gain); }}
-        void main() {{ vec4 value = {} * {}; {} {} = value; }}",
+        void main() {{ vec4 value = {} * {}; {} {result} = value; }}",
         declarations(&mut pick),
-        if modern { "out vec4 result;" } else { "" },
         pick(&[
             "LOOK(uv)",
             "look(uv)",
@@ -82,7 +107,6 @@ pub fn generate(random: &mut Rng, language: Language) -> [String; 2] {
             "if (value.r > 0.6 + gain) discard;",
             "{ float tint = gain; value.b *= tint; }"
         ]),
-        if modern { "result" } else { "gl_FragColor" },
     );
     [vertex, fragment]
 }

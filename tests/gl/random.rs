@@ -81,6 +81,7 @@ impl Failure {
 /// rectangles in another way, which rounds colours differently. `GLOWSCOPE_KNOWN_FAULTS=1` keeps those draws in.
 fn avoid_known_faults(program: &mut Program) {
     if program.has(Feature::NoDepthBuffer) && std::env::var_os("GLOWSCOPE_KNOWN_FAULTS").is_none() {
+        program.steps.retain(|step| step.action != Action::Use(Feature::PlainStrips));
         for step in &mut program.steps {
             if let Action::DrawRectangle { mode } = &mut step.action {
                 *mode = TRIANGLES;
@@ -90,7 +91,7 @@ fn avoid_known_faults(program: &mut Program) {
 }
 
 fn fuzz(dialect: &'static Dialect) {
-    let range = std::env::var("GLOWSCOPE_SEEDS").unwrap_or("0..14".into());
+    let range = std::env::var("GLOWSCOPE_SEEDS").unwrap_or("0..15".into());
     let (first, end) = range.split_once("..").expect("GLOWSCOPE_SEEDS is A..B");
     let (mut asked, mut sent, mut dropped) = (0, 0, 0);
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {

@@ -10,14 +10,12 @@ pub enum Language {
     Glsl330,
 }
 
-/// What a shader has beside the usual. The first two are left out of a language that lacks them.
+/// What a shader has beside the usual. They are left out of a language that lacks them.
 #[derive(Clone, Copy)]
 pub struct Extras {
     /// One block of a `vec4`, which moves the vertices.
     pub uniform_block: bool,
     pub instance_id: bool,
-    /// The fragment shader only writes `tint`, for which drivers have faster paths.
-    pub one_color: bool,
 }
 
 /// A vertex and a fragment shader, which use some of `place`, `transform`, `tint`, `gain`, `mode`, `weights`,
@@ -76,12 +74,6 @@ pub fn generate(random: &mut Rng, language: Language, extras: Extras) -> [String
     );
     let [result, declared_result] =
         if modern { ["result", "out vec4 result;"] } else { ["gl_FragColor", ""] };
-    if extras.one_color {
-        return [
-            vertex,
-            format!("{header}uniform vec4 tint; {declared_result} void main() {{ {result} = tint; }}"),
-        ];
-    }
     let named = pick(&["source", "source", "image"]);
     let fragment = format!(
         "{header}{}

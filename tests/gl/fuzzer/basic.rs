@@ -9,6 +9,11 @@ use crate::session::{MODES, Session};
 /// No driver gives out this name, and an object of this name is never made.
 const NO_OBJECT: u32 = 0x00DE_AD00;
 
+const PLAIN_SHADERS: [&str; 2] = [
+    "#version 100\nattribute vec2 position; void main() { gl_Position = vec4(position, 0.0, 1.0); }",
+    "#version 100\nuniform highp vec4 tint; void main() { gl_FragColor = tint; }",
+];
+
 impl Runner<'_> {
     /// A first vertex or index, and a count, that stay inside the arrays.
     pub(super) fn range(&self) -> (i32, i32) {
@@ -164,6 +169,22 @@ impl Runner<'_> {
                 gl.BindBuffer(ELEMENT_ARRAY_BUFFER, self.pick(&self.index_buffers));
             }
         }
+    }
+
+    pub(super) fn draw_plain_strips(&mut self) {
+        let gl = self.gl;
+        let program = *self.plain_program.get_or_insert_with(|| gl.link(PLAIN_SHADERS).0);
+        gl.UseProgram(program);
+        gl.Disable(BLEND);
+        gl.Uniform4f(gl.location(program, "tint"), self.level(), self.level(), 0.75, 1.0);
+        for _ in 0..2 {
+            self.draw_rectangle(TRIANGLE_STRIP);
+        }
+        if self.below(2) == 0 {
+            gl.observe_pixels();
+        }
+        gl.Enable(BLEND);
+        gl.UseProgram(self.programs[self.in_use]);
     }
 
     /// With no buffer, the tests always pass.

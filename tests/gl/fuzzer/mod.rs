@@ -22,6 +22,8 @@ pub enum Feature {
     ClientArrays,
     SecondContext,
     NoDepthBuffer,
+    /// Opaque rectangles of one colour, each a strip, as a simple UI draws them.
+    PlainStrips,
     Mappings,
     UniformBuffers,
     Samplers,
@@ -49,7 +51,7 @@ pub const GLES2: Dialect = Dialect {
     api: GlApi::Gles,
     languages: &[Language::Es100],
     has_vertex_arrays: false,
-    features: &[ClientArrays, SecondContext, NoDepthBuffer],
+    features: &[ClientArrays, SecondContext, NoDepthBuffer, PlainStrips],
 };
 
 pub const GLES3: Dialect = Dialect {
@@ -60,6 +62,7 @@ pub const GLES3: Dialect = Dialect {
         ClientArrays,
         SecondContext,
         NoDepthBuffer,
+        PlainStrips,
         Mappings,
         UniformBuffers,
         Samplers,
@@ -75,6 +78,7 @@ pub const CORE: Dialect = Dialect {
     features: &[
         SecondContext,
         NoDepthBuffer,
+        PlainStrips,
         Mappings,
         UniformBuffers,
         Samplers,
@@ -97,6 +101,7 @@ pub const COMPAT: Dialect = Dialect {
         ClientArrays,
         SecondContext,
         NoDepthBuffer,
+        PlainStrips,
         Mappings,
         UniformBuffers,
         Samplers,

@@ -34,6 +34,8 @@ pub struct Runner<'a> {
     pub(super) programs: Vec<u32>,
     /// The position of the program that was put in use last.
     pub(super) in_use: usize,
+    /// Made when it is first needed.
+    pub(super) plain_program: Option<u32>,
     pub(super) textures: Vec<u32>,
     pub(super) framebuffer: u32,
     /// Only the framebuffer draws into it, and nothing samples it.
@@ -60,6 +62,7 @@ impl<'a> Runner<'a> {
             other: None,
             programs: Vec::new(),
             in_use: 0,
+            plain_program: None,
             textures: (0..10).map(|seed| gl.texture(seed)).collect(),
             framebuffer: gl.framebuffer(target_texture),
             target_texture,
@@ -134,6 +137,7 @@ impl<'a> Runner<'a> {
             Feature::ClientArrays => self.use_client_arrays(),
             Feature::SecondContext => self.edit_from_another_context(),
             Feature::NoDepthBuffer => self.use_missing_depth_buffer(),
+            Feature::PlainStrips => self.draw_plain_strips(),
             Feature::Mappings => self.use_mapping(),
             Feature::UniformBuffers => self.use_uniform_buffer(),
             Feature::Samplers => self.use_sampler(),
@@ -196,7 +200,6 @@ impl<'a> Runner<'a> {
         let extras = Extras {
             uniform_block: self.program.has(Feature::UniformBuffers),
             instance_id: self.program.has(Feature::Instancing) && self.below(3) == 0,
-            one_color: self.below(6) == 0,
         };
         let language = self.pick(self.program.dialect.languages);
         let [vertex, fragment] = shaders::generate(&mut self.random.borrow_mut(), language, extras);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::table::{self, Command};
 
-const EXPORT: &str = "#[cfg_attr(glowscope_preload, unsafe(no_mangle))]";
+const EXPORT: &str = "";
 
 fn join<T>(items: impl IntoIterator<Item = T>, separator: &str, text: impl Fn(T) -> String) -> String {
     items.into_iter().map(text).collect::<Vec<_>>().join(separator)

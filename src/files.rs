@@ -128,6 +128,36 @@ pub fn write(path: &Path, kind: FileKind, bytes: &[u8]) -> io::Result<()> {
     io::Write::write_all(&mut create(path, kind)?, bytes)
 }
 
+/// Makes a write fail with an error, where a closed pipe or a limit on file sizes would end the process by a signal.
+pub fn without_signals<T>(write: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    #[cfg(unix)]
+    // SAFETY: every set is initialised before it is read, and the thread's mask is put back.
+    unsafe {
+        let set_of = |signals: &[i32]| {
+            let mut set = std::mem::zeroed();
+            libc::sigemptyset(&mut set);
+            for &signal in signals {
+                libc::sigaddset(&mut set, signal);
+            }
+            set
+        };
+        let (signals, mut before, mut pending) = ([libc::SIGPIPE, libc::SIGXFSZ], set_of(&[]), set_of(&[]));
+        libc::pthread_sigmask(libc::SIG_BLOCK, &set_of(&signals), &mut before);
+        let written = write();
+        if written.is_err() && libc::sigpending(&mut pending) == 0 {
+            for signal in signals {
+                if libc::sigismember(&pending, signal) == 1 && libc::sigismember(&before, signal) == 0 {
+                    libc::sigwait(&set_of(&[signal]), &mut 0);
+                }
+            }
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        written
+    }
+    #[cfg(not(unix))]
+    write()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -52,15 +52,14 @@ mod window;
 #[doc = include_str!("../README.md")]
 struct Readme;
 
-use std::io::Write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use analysis::{CallSite, Culprit, Finding, FindingKind, Report, ScopeCounts, ScopeStats};
-pub use budget::{Budget, BudgetError};
+pub use budget::{Budget, BudgetError, BudgetErrorKind};
 /// The version of egui that [`Panel`] draws with.
 #[cfg(feature = "panel")]
 pub use egui;
-pub use export::{CsvError, CsvFile};
+pub use export::{CsvError, CsvErrorKind, CsvFile};
 /// The version of glow that the `sprites` module and the overlay use. [`Profiler`] itself serves any version.
 #[cfg(any(feature = "overlay", feature = "sprites", feature = "headless"))]
 pub use glow;
@@ -85,5 +84,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Unlike `eprintln!`, this does not panic when standard error is closed.
 fn warn(message: impl std::fmt::Display) {
-    _ = writeln!(std::io::stderr(), "glowscope: {message}");
+    cfg_select! {
+        glowscope_preload => { preload::warn(message) }
+        _ => { _ = std::io::Write::write_fmt(&mut std::io::stderr(), format_args!("glowscope: {message}\n")) }
+    }
 }

@@ -49,11 +49,12 @@ impl Limit {
     pub(super) fn validate(&self) -> Result<(), BudgetError> {
         let is_valid =
             self.percent > 0.0 && self.percent <= 100.0 && (0.0..f64::INFINITY).contains(&self.most);
-        is_valid.then_some(()).ok_or_else(|| {
-            BudgetError::invalid(format!(
-                "{self}: a limit must be 0 or more, and a percentile above 0 and at most 100"
-            ))
-        })
+        if is_valid {
+            return Ok(());
+        }
+        Err(BudgetError::invalid(format!(
+            "{self}: a limit must be 0 or more, and a percentile above 0 and at most 100"
+        )))
     }
 }
 

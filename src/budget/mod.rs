@@ -3,8 +3,11 @@
 mod limit;
 mod table;
 
-use crate::stats::FrameStats;
+use std::panic::RefUnwindSafe;
+use std::sync::Arc;
 use std::{error, fmt};
+
+use crate::stats::FrameStats;
 
 pub use limit::{Limit, column_name};
 pub use table::{FrameTable, percentile};
@@ -15,7 +18,9 @@ const MAX_NAMED_FRAMES: usize = 10;
 /// Limits on the columns of the CSV, such as `draws` or `frame_ms`.
 ///
 /// ```
-/// # let frames = vec![glowscope::FrameStats::default(); 20];
+/// # let mut frame = glowscope::FrameStats::default();
+/// # frame.asked.calls = 1;
+/// # let frames = vec![frame; 20];
 /// use glowscope::Budget;
 ///
 /// // let frames = profiler.frames_since(0);
@@ -29,21 +34,44 @@ pub struct Budget {
     skip: usize,
 }
 
+/// What kind of failure a [`BudgetError`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum BudgetErrorKind {
+    /// The check was made, and frames are over a limit.
+    Exceeded,
+    /// The budget cannot be read, has no limits, or has one that makes no sense.
+    InvalidBudget,
+    /// The frames prove nothing: there are none, or they lack GL calls or a value.
+    UnusableFrames,
+}
+
 /// Frames are over a [`Budget`], or cannot be held against it. The message names the frames or the cause.
+/// For text that is not TOML, its [`source`](error::Error::source) is the parser's error.
 #[derive(Clone)]
 pub struct BudgetError {
+    kind: BudgetErrorKind,
     message: String,
-    is_exceeded: bool,
+    source: Option<Arc<dyn error::Error + Send + Sync + RefUnwindSafe>>,
 }
 
 impl BudgetError {
     fn invalid(message: impl Into<String>) -> Self {
-        Self { message: message.into(), is_exceeded: false }
+        Self { kind: BudgetErrorKind::InvalidBudget, message: message.into(), source: None }
+    }
+
+    fn unusable(message: String) -> Self {
+        Self { kind: BudgetErrorKind::UnusableFrames, message, source: None }
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> BudgetErrorKind {
+        self.kind
     }
 
     /// Whether the check was made and failed. Otherwise the budget or the frames are at fault.
     pub fn is_exceeded(&self) -> bool {
-        self.is_exceeded
+        self.kind == BudgetErrorKind::Exceeded
     }
 }
 
@@ -60,7 +88,11 @@ impl fmt::Debug for BudgetError {
     }
 }
 
-impl error::Error for BudgetError {}
+impl error::Error for BudgetError {
+    fn source(&self) -> Option<&(dyn error::Error + 'static)> {
+        Some(self.source.as_deref()?)
+    }
+}
 
 impl Budget {
     /// One with no limits yet.
@@ -92,9 +124,10 @@ impl Budget {
     /// ```
     #[cfg(feature = "toml")]
     pub fn from_toml(text: &str) -> Result<Self, BudgetError> {
-        let table = text
-            .parse::<toml::Table>()
-            .map_err(|error| BudgetError::invalid(error.to_string().trim_end()))?;
+        let table = text.parse::<toml::Table>().map_err(|error| {
+            let invalid = BudgetError::invalid(error.to_string());
+            BudgetError { source: Some(Arc::new(error)), ..invalid }
+        })?;
         let mut budget = Self::new();
         table.iter().try_for_each(|(key, value)| budget.add_toml(key, value))?;
         Ok(budget)
@@ -122,8 +155,8 @@ impl Budget {
         Ok(())
     }
 
-    /// Succeeds only if the frames are within every limit. An unknown column, a missing value (other than some of the GPU's times), no limits and
-    /// no frames are all errors.
+    /// Succeeds only if the frames are within every limit. An unknown column, a missing value (other than some of the
+    /// GPU's times), no limits, no frames and frames with no GL calls are all errors.
     pub fn check(&self, frames: &[FrameStats]) -> Result<(), BudgetError> {
         let mut table = FrameTable::of_stats(|name| self.wants(name));
         frames.iter().for_each(|frame| table.push(frame));
@@ -139,12 +172,16 @@ impl Budget {
         if self.limits.is_empty() {
             return Err(BudgetError::invalid("the budget has no limits, so it would pass anything"));
         }
-        table.skip(self.skip).map_err(BudgetError::invalid)?;
+        table.skip(self.skip).and_then(|()| table.require_calls()).map_err(BudgetError::unusable)?;
         let outcomes: Vec<_> =
             self.limits.iter().map(|limit| judge(limit, &table)).collect::<Result<_, _>>()?;
         let (passes, lines): (Vec<bool>, Vec<String>) = outcomes.into_iter().unzip();
         let message = lines.join("\n");
-        if passes.contains(&false) { Err(BudgetError { message, is_exceeded: true }) } else { Ok(message) }
+        if passes.contains(&false) {
+            Err(BudgetError { kind: BudgetErrorKind::Exceeded, message, source: None })
+        } else {
+            Ok(message)
+        }
     }
 }
 
@@ -153,11 +190,11 @@ fn judge(limit: &Limit, table: &FrameTable) -> Result<(bool, String), BudgetErro
     let values = table.column(&limit.column).map_err(BudgetError::invalid)?;
     let mut known: Vec<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
     let found = percentile(&mut known, limit.percent).ok_or_else(|| {
-        BudgetError::invalid(format!("no frame has a value for {}, so it cannot be checked", limit.column))
+        BudgetError::unusable(format!("no frame has a value for {}, so it cannot be checked", limit.column))
     })?;
     // Only a GPU's times go missing in the ordinary way.
     if let Some(at) = values.iter().position(|value| value.is_nan()).filter(|_| limit.column != "gpu_ms") {
-        return Err(BudgetError::invalid(format!(
+        return Err(BudgetError::unusable(format!(
             "frame {} has no value for {}, so it cannot be checked",
             table.frames[at], limit.column
         )));
@@ -194,7 +231,7 @@ mod tests {
     fn frames(draws: &[u64]) -> Vec<FrameStats> {
         let frame = |(frame, &draws)| FrameStats {
             frame,
-            asked: crate::Counts { draws, ..Default::default() },
+            asked: crate::stats::Counts { draws, ..Default::default() },
             ..Default::default()
         };
         (0..).zip(draws).map(frame).collect()
@@ -219,6 +256,9 @@ mod tests {
             (within().percentile("calls", 0.0, 1.0), frames(&[1]), "must be"),
             (within().skip(1), frames(&[1]), "leaves none"),
             (within(), frames(&[]), "no frames"),
+            (within(), frames(&[0, 0]), "no GL calls"),
+            (within(), frames(&[1, 0, 0]), "no GL calls"),
+            (within().skip(2), frames(&[1, 1, 0]), "no GL calls"),
             (Budget::new(), frames(&[1]), "no limits"),
         ] {
             let error = budget.check(&frames).unwrap_err();
@@ -235,6 +275,11 @@ mod tests {
             let limit = Limit { column: "frame_ms".into(), percent: 99.9, most: 8.0 };
             assert_eq!(Budget::from_toml(text).unwrap().limits, [limit]);
         }
+        let unreadable = Budget::from_toml("draws: 5").unwrap_err();
+        assert!(
+            unreadable.kind() == BudgetErrorKind::InvalidBudget
+                && error::Error::source(&unreadable).is_some()
+        );
         assert!(
             ["draws = true", "[min]\ndraws = 1", "skip = -1", "draws: 5"]
                 .iter()

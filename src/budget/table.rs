@@ -11,6 +11,8 @@ pub struct FrameTable {
     pub columns: Vec<(String, Vec<f64>)>,
     /// Every column that could have been.
     pub offered: Vec<String>,
+    /// The number of the last frame that has any GL call. A file that does not count calls has them in every frame.
+    pub last_with_calls: Option<u64>,
     /// Where each column is in a frame's stats, if that is what the rows come from.
     sources: Vec<NumberColumn>,
 }
@@ -29,6 +31,7 @@ impl FrameTable {
         let sources: Vec<_> = number_columns().filter(|column| wants(column.name())).collect();
         Self {
             frames: Vec::new(),
+            last_with_calls: None,
             columns: sources.iter().map(|column| (column.name().into(), Vec::new())).collect(),
             offered: number_columns().map(|column| column.name().into()).collect(),
             sources,
@@ -37,6 +40,9 @@ impl FrameTable {
 
     pub fn push(&mut self, frame: &FrameStats) {
         self.frames.push(frame.frame);
+        if frame.asked.calls > 0 || frame.asked.draws > 0 {
+            self.last_with_calls = self.last_with_calls.max(Some(frame.frame));
+        }
         for (source, (_, values)) in self.sources.iter().zip(&mut self.columns) {
             values.push(source.value(frame).unwrap_or(f64::NAN));
         }
@@ -67,5 +73,17 @@ impl FrameTable {
             *values = order[frames..].iter().map(|&row| values[row]).collect();
         }
         Ok(())
+    }
+
+    /// Refuses frames that would be within any limit because the proxy saw nothing of them. They must be in order.
+    pub fn require_calls(&self) -> Result<(), String> {
+        // Frame 0 may have the set-up, from before the program turned to another loader or thread.
+        let first = self.frames.iter().find(|&&frame| frame > 0).or(self.frames.first());
+        if self.last_with_calls.as_ref() >= first {
+            return Ok(());
+        }
+        Err("the frames have no GL calls. If glowscope is embedded, load GL through `Profiler::wrap`, and call \
+             `end_frame` on the thread that draws"
+            .into())
     }
 }

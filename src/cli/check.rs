@@ -8,8 +8,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 
 use super::{CHECK_FAILED, frame_table, print};
-use crate::Budget;
-use crate::budget::Limit;
+
+use crate::budget::{Budget, Limit};
 
 const MAX_BUDGET_BYTES: u64 = 1 << 20;
 
@@ -58,7 +58,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     };
     let mut budget = arguments.budget.as_ref().map(read).transpose()?.unwrap_or_default();
     budget.limits.extend(arguments.max);
-    let budget = arguments.skip.into_iter().fold(budget, Budget::skip);
+    if let Some(frames) = arguments.skip {
+        budget = budget.skip(frames);
+    }
     match budget.judge(frame_table::read(&arguments.file, |column| budget.wants(column))?) {
         Ok(lines) => print(lines).map(|()| ExitCode::SUCCESS),
         Err(error) if error.is_exceeded() => print(error).map(|()| CHECK_FAILED.into()),

@@ -13,6 +13,7 @@ mod outputs;
 mod replay;
 mod report;
 mod run;
+mod stale;
 mod stats;
 mod verify;
 mod view;
@@ -114,6 +115,8 @@ impl Record {
 }
 
 pub fn main() -> ExitCode {
+    #[cfg(can_preload)]
+    run::serve_if_witness();
     let outcome = match Cli::parse().command {
         Command::Demo(arguments) => demo::run(arguments),
         Command::Bench(arguments) => bench::run(arguments),

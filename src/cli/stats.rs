@@ -1,14 +1,13 @@
 //! `glowscope stats`.
 
-use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
 use super::{outputs, progress_through, unless_closed};
-use crate::export::RowWriter;
-use crate::files::FileKind;
+use crate::export::CsvWriter;
+use crate::files::{self, FileKind};
 use crate::replay::Outline;
 use crate::trace::{Note, Notes};
 
@@ -29,29 +28,37 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let (mut notes, mut outline, progress) =
         (Notes::open(&arguments.trace)?, Outline::default(), progress_through(&arguments.trace));
     let name = arguments.csv.as_ref().map_or("standard output".into(), |path| path.display().to_string());
-    let output: Box<dyn Write> = match &arguments.csv {
-        Some(path) => Box::new(
-            crate::files::create(path, FileKind::Csv).with_context(|| format!("cannot write {name}"))?,
-        ),
-        None => Box::new(std::io::stdout().lock()),
+    let mut rows = match &arguments.csv {
+        Some(path) => files::create(path, FileKind::Csv).and_then(|file| CsvWriter::to_file(file, path)),
+        None => CsvWriter::to_standard_output(),
     };
-    let mut rows = RowWriter::new(BufWriter::new(output));
-    let mut written = rows.header();
-    while let Some(note) = notes.next_note()?.filter(|_| written.is_ok()) {
-        if let Note::Frame(frame) = &note {
-            written = rows.frame(frame);
+    while let Ok(writer) = &mut rows {
+        let note = match notes.next_note() {
+            Ok(Some(note)) => note,
+            Ok(None) => break,
+            Err(damage) => {
+                // The frames before the damage are still of use.
+                _ = rows.and_then(|writer| writer.finish(false));
+                return Err(damage.into());
+            }
+        };
+        if let Note::Frame(frame) = &note
+            && let Err(error) = writer.push(frame)
+        {
+            rows = Err(error);
         }
         outline.add(note);
         progress.set_position(notes.position());
     }
     progress.finish_and_clear();
-    if unless_closed(written.and_then(|()| rows.flush())).with_context(|| format!("cannot write {name}"))? {
+    let written = rows.and_then(|writer| writer.finish(outline.has_end));
+    if unless_closed(written).with_context(|| format!("cannot write {name}"))? {
         outline.warn(&arguments.trace);
-        outline.frames.is_none().then(|| {
+        if outline.frames.is_none() {
             crate::warn(
                 "the trace has no frames: the program never swapped, or ended before the frames asked for",
-            )
-        });
+            );
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

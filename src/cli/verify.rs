@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use glow::HasContext;
 
-use super::{CHECK_FAILED, outputs, print, progress_through};
+use super::{CHECK_FAILED, frame_table, outputs, print, progress_through, stale};
 use crate::files::FileKind;
 use crate::replay::screenshot::{self, Picture};
 use crate::replay::{Outline, Player, Step};
@@ -18,7 +18,7 @@ use crate::trace::{Event, Reader};
 /// Checks that the optimiser changes no pixel of a trace on this driver
 #[derive(clap::Args)]
 #[command(after_help = "\
-It exits with 1 on a mismatch.
+It exits with 1 on a mismatch, and with 2 if the trace does not replay well enough to tell.
 
 Example:
   glowscope verify game.gltrace --optimize cache,batch")]
@@ -117,7 +117,9 @@ impl Side {
             match self.player.play(event, &mut self.surfaces)? {
                 Step::Draw => {
                     draws.push((calls.saturating_sub(1), function.unwrap_or_default().to_owned()));
-                    (draws.len() >= merged_draws).then(|| self.player.flush());
+                    if draws.len() >= merged_draws {
+                        self.player.flush();
+                    }
                 }
                 Step::Frame { number, size } => {
                     // SAFETY: the player keeps its context current.
@@ -141,10 +143,13 @@ fn difference(expected: &Picture, got: &Picture) -> Picture {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     outputs::check(&[(arguments.difference.as_deref(), FileKind::Png)], &[&arguments.trace])?;
+    stale::refuse(&arguments.trace)?;
     let (outline, api) = super::replay::outline(&arguments.trace)?;
+    frame_table::require_end(&outline, &arguments.trace)?;
     let verifier = Verifier { path: &arguments.trace, outline, api };
     let (mut plain, mut optimized) = (verifier.side(Optimize::OFF)?, verifier.side(arguments.optimize)?);
     let (progress, mut calls, mut frames, mut draws) = (progress_through(&arguments.trace), 0, 0, [0; 2]);
+    let (mut has_colour, mut has_detail) = (false, false);
     while let Some((expected, got)) =
         plain.next_frame(&mut calls, usize::MAX)?.zip(optimized.next_frame(&mut 0, usize::MAX)?)
     {
@@ -167,6 +172,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             print(verifier.blame(arguments.optimize, frames, &expected)?)?;
             return Ok(ExitCode::from(CHECK_FAILED));
         }
+        let mut colours = expected.picture.pixels.iter().map(|pixel| &pixel[..3]);
+        has_colour = has_colour || colours.clone().any(|colour| colour != [0; 3]);
+        has_detail = has_detail || colours.next().is_some_and(|first| colours.any(|colour| colour != first));
         let stats = optimized.player.profiler.last_frame().unwrap_or_default();
         (frames, draws) = (frames + 1, [draws[0] + stats.asked.draws, draws[1] + stats.sent.draws]);
         progress.set_position(plain.reader.position());
@@ -174,6 +182,14 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     progress.finish_and_clear();
     plain.player.warn_of_refusals();
     ensure!(frames > 0, "{} has no frames to compare", arguments.trace.display());
+    let (name, skipped) = (arguments.trace.display(), plain.player.skipped_calls());
+    ensure!(skipped == 0, "{name} cannot be verified, as {skipped} of its calls could not be replayed");
+    ensure!(draws[0] > 0, "{name} cannot be verified, as its frames have no draws");
+    // One colour can be what the program drew, but not if the trace is known to lack something.
+    ensure!(
+        has_detail || has_colour && verifier.outline.gaps.is_empty(),
+        "{name} cannot be verified, as every frame replays blank: it draws off screen, or needs what the trace lacks"
+    );
     let renderer = plain.player.profiler.device().unwrap_or_default().renderer;
     print(format!(
         "All {frames} frames are identical with {} on {renderer}; {} draws were sent as {}.",

@@ -1,21 +1,44 @@
 //! One row a frame, written as frames end.
 
-use std::fs::File;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::{error, fmt};
+use std::{error, fmt, io};
 
-use super::RowWriter;
+use super::csv_writer::CsvWriter;
+use crate::files::{self, FileKind};
+use crate::intercept::Profiler;
+use crate::lock;
 use crate::pipeline::Exchange;
 use crate::stats::{FrameSink, FrameStats};
-use crate::{Profiler, lock};
 
-/// A CSV file could not be created or written.
+/// What kind of failure a [`CsvError`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CsvErrorKind {
+    /// The file could not be started, or it would have replaced a file of another kind.
+    Create,
+    /// A row could not be written, so the file ends early.
+    Write,
+}
+
+/// A CSV file could not be created or written. Its [`source`](error::Error::source) is an [`io::Error`].
 #[derive(Clone, Debug)]
 pub struct CsvError {
+    kind: CsvErrorKind,
     path: PathBuf,
     cause: Arc<io::Error>,
+}
+
+impl CsvError {
+    /// What went wrong.
+    pub fn kind(&self) -> CsvErrorKind {
+        self.kind
+    }
+
+    /// The file's path.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
 }
 
 impl fmt::Display for CsvError {
@@ -24,60 +47,62 @@ impl fmt::Display for CsvError {
     }
 }
 
-impl error::Error for CsvError {}
-
-/// Gives the file whole rows only, so that it is valid whenever the program stops.
-struct Rows {
-    file: File,
-    length: u64,
-    row: Vec<u8>,
-}
-
-impl Write for Rows {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.row.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        let written = self.file.write_all(&self.row);
-        match written {
-            Ok(()) => self.length += self.row.len() as u64,
-            // A device or pipe cannot be cut, and the write's error is the one to report.
-            Err(_) => _ = self.file.set_len(self.length),
-        }
-        self.row.clear();
-        written
+impl error::Error for CsvError {
+    fn source(&self) -> Option<&(dyn error::Error + 'static)> {
+        Some(&*self.cause)
     }
 }
 
 struct Output {
     path: PathBuf,
     /// `None` once finished or failed.
-    writer: Option<RowWriter<Rows>>,
+    writer: Option<CsvWriter>,
     rows: u64,
     error: Option<CsvError>,
+    /// A forked child has a copy of this, and must leave the file alone.
+    process: u32,
 }
 
 impl Output {
-    fn write_row(&mut self, row: impl FnOnce(&mut RowWriter<Rows>) -> io::Result<()>) -> bool {
-        let Some(writer) = &mut self.writer else { return false };
-        if let Err(cause) = row(writer).and_then(|()| writer.flush()) {
-            self.writer = None;
-            self.error = Some(CsvError { path: self.path.clone(), cause: cause.into() });
+    fn take_writer(&mut self) -> Option<CsvWriter> {
+        self.writer.take().filter(|_| self.process == std::process::id())
+    }
+
+    fn fail(&mut self, cause: io::Error) -> &CsvError {
+        self.error.insert(CsvError {
+            kind: CsvErrorKind::Write,
+            path: self.path.clone(),
+            cause: cause.into(),
+        })
+    }
+
+    fn finish(&mut self) {
+        if let Some(Err(cause)) = self.take_writer().map(|writer| writer.finish(true)) {
+            self.fail(cause);
         }
-        self.writer.is_some()
     }
 }
 
-impl FrameSink for Arc<Mutex<Output>> {
+/// The history lets go of it after the last frame.
+struct Sink(Arc<Mutex<Output>>);
+
+impl FrameSink for Sink {
     fn accept(&mut self, frame: &FrameStats) -> bool {
-        let mut output = lock(self);
-        let written = output.write_row(|writer| writer.frame(frame));
-        output.rows += u64::from(written);
-        if let Some(error) = &output.error {
-            crate::warn(format!("{error}; it ends before frame {}", frame.frame));
+        let mut output = lock(&self.0);
+        let Some(mut writer) = output.take_writer() else { return false };
+        if let Err(cause) = writer.push(frame).and_then(|()| writer.flush()) {
+            crate::warn(format!("{}; it ends before frame {}", output.fail(cause), frame.frame));
+            return false;
         }
-        written
+        output.rows += 1;
+        output.writer = Some(writer);
+        true
+    }
+}
+
+impl Drop for Sink {
+    fn drop(&mut self) {
+        lock(&self.0).finish();
     }
 }
 
@@ -93,6 +118,9 @@ impl Profiler {
     /// A row waits up to half a second for its GPU time. If a write fails, as on a full disk, the file keeps its
     /// whole rows, the error goes to standard error and to [`CsvFile::error`], and the program carries on.
     ///
+    /// The file is marked as whole by [`CsvFile::finish`], or when the last clone of this profiler is dropped.
+    /// `glowscope check` refuses one that is not.
+    ///
     /// ```no_run
     /// # let profiler = glowscope::Profiler::new();
     /// let csv = profiler.write_csv("frames.csv")?;
@@ -102,14 +130,13 @@ impl Profiler {
     /// ```
     pub fn write_csv(&self, path: impl AsRef<Path>) -> Result<CsvFile, CsvError> {
         let path = path.as_ref().to_owned();
-        let file = crate::files::create(&path, crate::files::FileKind::Csv)
-            .map_err(|cause| CsvError { path: path.clone(), cause: cause.into() })?;
-        let writer = RowWriter::new(Rows { file, length: 0, row: Vec::new() });
-        let mut output = Output { path, writer: Some(writer), rows: 0, error: None };
-        output.write_row(RowWriter::header);
-        output.error.take().map_or(Ok(()), Err)?;
+        let writer =
+            files::create(&path, FileKind::Csv).and_then(|file| CsvWriter::to_file(file, &path)).map_err(
+                |cause| CsvError { kind: CsvErrorKind::Create, path: path.clone(), cause: cause.into() },
+            )?;
+        let output = Output { path, writer: Some(writer), rows: 0, error: None, process: std::process::id() };
         let output = Arc::new(Mutex::new(output));
-        self.history().add_sink(Box::new(output.clone()));
+        self.history().add_sink(Box::new(Sink(output.clone())));
         Ok(CsvFile { output, exchange: self.exchange() })
     }
 }
@@ -128,7 +155,7 @@ impl CsvFile {
     /// Writes the frames that have ended, closes the file, and gives the number of rows.
     pub fn finish(self) -> Result<u64, CsvError> {
         lock(&self.exchange.history).publish_before(u64::MAX);
-        lock(&self.output).writer = None;
+        lock(&self.output).finish();
         self.error().map_or(Ok(self.rows()), Err)
     }
 }

@@ -29,6 +29,11 @@ impl Command {
         found.ok().map(|index| Self(index as u16))
     }
 
+    #[cfg(all(can_preload, feature = "cli"))]
+    pub fn from_index(index: usize) -> Option<Self> {
+        (index < COMMAND_COUNT).then_some(Self(index as u16))
+    }
+
     #[inline(always)]
     pub fn index(self) -> usize {
         self.0.into()

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use super::Profiler;
 use super::current::Context;
+use crate::files::{self, FileKind};
 use crate::lock;
 use crate::pipeline::{Exchange, Pipeline};
+use crate::trace::file_writer::FileWriter;
 use crate::trace::writer::Writer;
-use crate::trace::{Gap, Note, RecordOptions, Recording, Session, TraceError};
+use crate::trace::{RecordOptions, Recording, Session, TraceError};
 
 impl Profiler {
     /// Records the program's calls to a trace, which by convention ends in `.gltrace`.
@@ -34,19 +36,16 @@ impl Profiler {
         // One that has ended by itself has reported any failure, and may still be writing.
         _ = exchange.finish_recording();
         let watched = Arc::downgrade(&exchange);
-        let writer = Writer::create(path.as_ref(), move || {
-            watched.upgrade().iter().for_each(|exchange| exchange.ring())
+        let path = path.as_ref();
+        let file = FileWriter::start(files::create(path, FileKind::Trace), path, move |error| {
+            if let Some(error) = error {
+                crate::warn(format!("{error}; the recording ends here"));
+            }
+            if let Some(exchange) = watched.upgrade() {
+                exchange.ring();
+            }
         })?;
-        if !options.payloads {
-            let what =
-                "the contents of buffers, textures and client arrays, as it was recorded without payloads"
-                    .into();
-            writer.note(Note::Gap(Gap { what, prevents_replay: true }));
-        }
-        let session = Arc::new(Session::new(writer, options));
-        self.history().add_sink(Box::new(session.clone()));
-        lock(&exchange.controls).recording = Some(session.clone());
-        exchange.ring();
+        let session = self.record_to(Writer::new(file), options);
         let own = session.clone();
         let end = move || {
             let latest = lock(&exchange.controls).recording.clone();
@@ -57,6 +56,15 @@ impl Profiler {
             }
         };
         Ok(Recording { session, end: Box::new(end) })
+    }
+
+    /// Starts a session in place of any other.
+    pub(crate) fn record_to(&self, writer: Writer, options: RecordOptions) -> Arc<Session> {
+        let (exchange, session) = (self.exchange(), Arc::new(Session::new(writer, options)));
+        self.history().add_sink(Box::new(session.clone()));
+        lock(&exchange.controls).recording = Some(session.clone());
+        exchange.ring();
+        session
     }
 }
 

@@ -1,69 +1,91 @@
 //! What `glowscope run` and the library inside a program tell each other.
 
-use std::ffi::OsString;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::sync::{Arc, LazyLock};
 
-use crate::stats::{DeviceInfo, FrameDetail, FrameStats, Optimize};
 use serde::{Deserialize, Serialize};
+
+use super::transport::HubAddress;
+use crate::stats::{DeviceInfo, FrameDetail, FrameStats, Optimize};
+use crate::trace::RecordOptions;
 
 /// The environment variable that holds the [`Settings`], as JSON.
 pub const SETTINGS_VARIABLE: &str = "GLOWSCOPE_RUN";
 
-#[derive(Default, Serialize, Deserialize)]
-pub struct Settings {
-    pub optimize: Optimize,
-    pub csv: Option<NamedFile>,
-    pub trace: Option<(NamedFile, crate::trace::RecordOptions)>,
-    /// Each process sends [`Message`]s here, and reads [`Order`]s back, a line of JSON each.
-    pub socket: OsString,
-    /// A panel is watching, which may change the settings.
-    pub live: bool,
-    pub call_sites: bool,
-}
-
-/// A file that the user named, which goes to the first process that uses GL.
 #[derive(Serialize, Deserialize)]
-pub struct NamedFile {
-    /// Absolute, as programs change their directory.
-    pub path: OsString,
-    /// How it was when the run began. A process that finds it otherwise knows that another has had it.
-    pub stamp: Stamp,
+pub struct Settings {
+    pub hub: HubAddress,
+    pub optimize: Optimize,
+    pub record: Option<RecordOptions>,
+    pub call_sites: bool,
+    pub frame_end: FrameEnd,
 }
 
-/// `None` for a file that is missing or empty.
-pub type Stamp = Option<(u64, i64, i64)>;
-
-pub fn stamp(path: &Path) -> Stamp {
-    path.metadata()
-        .ok()
-        .filter(|file| file.len() > 0)
-        .map(|file| (file.len(), file.mtime(), file.mtime_nsec()))
+/// As they were when the process started. Without them, the library does nothing.
+pub fn settings() -> Option<&'static Settings> {
+    static SETTINGS: LazyLock<Option<Settings>> =
+        LazyLock::new(|| serde_json::from_str(&std::env::var(SETTINGS_VARIABLE).ok()?).ok());
+    SETTINGS.as_ref()
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FrameEnd {
+    Swap,
+    Flush,
+    Finish,
+    Clear,
+}
+
+/// From a process, as JSON.
 #[derive(Serialize, Deserialize)]
 pub enum Message {
     /// The process has made a context current.
     Started {
         name: String,
         id: u32,
-        files: Vec<String>,
     },
     Device(DeviceInfo),
-    Frame(Box<FrameStats>),
+    /// Sent as it ends, so that a crash cannot lose it.
+    Frame {
+        stats: Box<FrameStats>,
+        is_final: bool,
+    },
+    /// A frame that has been sent is final, with this GPU time.
+    GpuTime {
+        frame: u64,
+        milliseconds: Option<f64>,
+    },
     Detail(FrameDetail),
-    Findings(std::sync::Arc<crate::Report>),
-    /// Sent at exit, for the calls since the last frame.
+    Findings(Arc<crate::analysis::Report>),
+    /// The calls so far, of a process that has had no frame.
     Unframed {
         calls: u64,
         draws: u64,
     },
+    Warning(String),
 }
 
-/// What the panel asks of a process.
+/// To a process, as JSON. It takes them when it ends a frame.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Order {
     Optimize(Optimize),
     /// This many frames.
     Analyze(u32),
+}
+
+/// What an entry of a tape holds. Its tag is a context's id, or a call site's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TapeEntry {
+    /// Records, of which the last is whole.
+    Calls,
+    /// Records, of which the last goes on in that context's next entry.
+    PartOfCalls,
+    /// A [`Note`](crate::trace::Note), as JSON.
+    Note,
+}
+
+impl TapeEntry {
+    #[cfg(feature = "cli")]
+    pub fn from_number(number: u32) -> Option<Self> {
+        [Self::Calls, Self::PartOfCalls, Self::Note].into_iter().find(|&kind| kind as u32 == number)
+    }
 }

@@ -3,12 +3,12 @@
 //! All take only integers and pointers, so one signature of eight words forwards any of them.
 
 use std::ffi::CStr;
-use std::panic::catch_unwind;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::process::{self, ContextHandle};
+use super::process::{self, ContextHandle, Process, Surface};
 use super::resolve::{pin, resolve};
-use crate::gl::Pointer;
+use super::{bindings, dlsym, keeping_errno, link};
+use crate::gl::{COMMAND_COUNT, Pointer};
 use crate::intercept::Context;
 use crate::pipeline::Pipeline;
 
@@ -22,9 +22,13 @@ enum Role {
     Destroy {
         context: usize,
     },
+    /// The second argument is the surface to draw to.
     MakeCurrent {
         context: usize,
     },
+    /// Of the second argument.
+    DestroySurface,
+    Terminate,
     Release,
     Swap,
     /// Depends on the GL calls so far, or lets the program rely on another context's.
@@ -49,10 +53,9 @@ macro_rules! hooks {
         enum Position { $($($name,)+)* }
 
         $($(
-            #[cfg_attr(glowscope_preload, unsafe(no_mangle))]
             unsafe extern "C" fn $name(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize, h: usize) -> usize {
                 // SAFETY: the caller vouches for the call.
-                unsafe { HOOKS[Position::$name as usize].call([a, b, c, d, e, f, g, h]) }
+                unsafe { call(Position::$name as usize, [a, b, c, d, e, f, g, h]) }
             }
         )+)*
 
@@ -86,9 +89,10 @@ mod hooks {
         eglSwapBuffers eglSwapBuffersWithDamageKHR eglSwapBuffersWithDamageEXT eglSwapBuffersRegionNOK eglPostSubBufferNV
             glXSwapBuffers glXSwapBuffersMscOML => Role::Swap;
         eglCreateSync eglCreateSyncKHR eglCreateSync64KHR eglClientWaitSync eglClientWaitSyncKHR eglWaitSync eglWaitSyncKHR
-            eglWaitGL eglWaitClient eglWaitNative eglCopyBuffers eglSetDamageRegionKHR eglDestroySurface eglTerminate
-            glXWaitGL glXWaitX glXCopySubBufferMESA glXDestroyWindow glXDestroyPixmap glXDestroyGLXPixmap glXDestroyPbuffer
-            => Role::Sync;
+            eglWaitGL eglWaitClient eglWaitNative eglCopyBuffers eglSetDamageRegionKHR glXWaitGL glXWaitX
+            glXCopySubBufferMESA => Role::Sync;
+        eglDestroySurface glXDestroyWindow glXDestroyPixmap glXDestroyGLXPixmap glXDestroyPbuffer => Role::DestroySurface;
+        eglTerminate => Role::Terminate;
         eglBindTexImage eglReleaseTexImage eglCreateImage eglCreateImageKHR glXBindTexImageEXT glXReleaseTexImageEXT
             => Role::ShareStorage;
         glXUseXFont glXCopyContext => Role::Rewrite;
@@ -99,15 +103,38 @@ mod hooks {
     }
 }
 
-/// The hook that stands in for the driver's `address`, if this is a function that has one.
-pub fn stand_in(name: &CStr, address: Pointer) -> Option<Pointer> {
-    let hook = hooks::all().iter().find(|hook| hook.name == name)?;
-    pin(address);
-    _ = hook.address.compare_exchange(0, address as usize, Ordering::Relaxed, Ordering::Relaxed);
-    Some(hook.stand_in as Pointer)
+fn find(name: &CStr) -> Option<&'static Hook> {
+    hooks::all().iter().find(|hook| hook.name == name)
 }
 
-unsafe fn surface_size(is_egl: bool, display: usize, surface: usize) -> Option<[u32; 2]> {
+/// The hook for this function, if it has one.
+pub fn stand_in(name: &CStr) -> Option<Pointer> {
+    find(name).map(|hook| hook.stand_in as Pointer)
+}
+
+/// Has this function's hook forward to `address`, unless it has somewhere to go already.
+pub fn keep(name: &CStr, address: Pointer) {
+    if let Some(hook) = find(name) {
+        pin(address);
+        _ = hook.address.compare_exchange(0, address as usize, Ordering::Relaxed, Ordering::Relaxed);
+    }
+}
+
+/// The function that a channel's `last_call` stands for: from 1 the GL commands, and after those the hooks.
+#[cfg(feature = "cli")]
+pub fn name_of_call(number: u32) -> Option<&'static str> {
+    let index = (number as usize).checked_sub(1)?;
+    match index.checked_sub(COMMAND_COUNT) {
+        Some(position) => hooks::all().get(position)?.name.to_str().ok(),
+        None => crate::gl::Command::from_index(index).map(|command| command.name()),
+    }
+}
+
+/// Asks the window system, which for GLX is slow.
+///
+/// # Safety
+/// The display and the surface must be valid.
+pub unsafe fn surface_size(is_egl: bool, display: usize, surface: usize) -> Option<[u32; 2]> {
     let (name, attributes) =
         if is_egl { (c"eglQuerySurface", [0x3057, 0x3056]) } else { (c"glXQueryDrawable", [0x801D, 0x801E]) };
     // SAFETY: both functions have this signature, and write one value for a width or a height.
@@ -115,11 +142,42 @@ unsafe fn surface_size(is_egl: bool, display: usize, surface: usize) -> Option<[
         let query: unsafe extern "C" fn(usize, usize, i32, *mut u32) =
             std::mem::transmute::<Pointer, Option<_>>(resolve(name))?;
         let mut size = [0; 2];
-        attributes
-            .into_iter()
-            .zip(&mut size)
-            .for_each(|(attribute, side)| query(display, surface, attribute, side));
+        for (attribute, side) in attributes.into_iter().zip(&mut size) {
+            query(display, surface, attribute, side);
+        }
         Some(size).filter(|size| !size.contains(&0))
+    }
+}
+
+unsafe fn call(position: usize, args: [usize; 8]) -> usize {
+    let hook = &hooks::all()[position];
+    if hook.address.load(Ordering::Relaxed) == 0 {
+        keeping_errno(|| keep(hook.name, resolve(hook.name)));
+    }
+    // SAFETY: the address is this function's, or 0, and extra words do no harm on these ABIs.
+    let function =
+        unsafe { std::mem::transmute::<usize, Option<Function>>(hook.address.load(Ordering::Relaxed)) };
+    let Some(function) = function else { return 0 };
+    if !matches!(hook.role, Role::GetProcAddress) {
+        process::enter(|process| hook.before(process, args));
+    }
+    if let Some(link) = link::current() {
+        link.channel.last_call.store((1 + COMMAND_COUNT + position) as u32, Ordering::Relaxed);
+    }
+    let [a, b, c, d, e, f, g, h] = args;
+    // SAFETY: the caller vouches for the call.
+    let result = unsafe { function(a, b, c, d, e, f, g, h) };
+    match hook.role {
+        Role::GetProcAddress if result != 0 => {
+            // SAFETY: the driver has just read this name.
+            let name = unsafe { CStr::from_ptr(args[0] as _) };
+            keeping_errno(|| dlsym::stand_in(name, result as Pointer) as usize).unwrap_or(result)
+        }
+        Role::Create { .. } | Role::Destroy { .. } | Role::MakeCurrent { .. } | Role::Release => {
+            process::enter(|process| hook.after(process, args, result));
+            result
+        }
+        _ => result,
     }
 }
 
@@ -128,35 +186,28 @@ impl Hook {
         self.name.to_bytes().starts_with(b"egl")
     }
 
-    unsafe fn call(&self, args: [usize; 8]) -> usize {
-        if self.address.load(Ordering::Relaxed) == 0 {
-            self.address.store(resolve(self.name) as usize, Ordering::Relaxed);
-        }
-        // SAFETY: the address is this function's, or 0, and extra words do no harm on these ABIs.
-        let Some(function) =
-            (unsafe { std::mem::transmute::<usize, Option<Function>>(self.address.load(Ordering::Relaxed)) })
-        else {
-            return 0;
-        };
-        _ = catch_unwind(|| self.before(args));
-        let [a, b, c, d, e, f, g, h] = args;
-        // SAFETY: the caller vouches for the call.
-        let result = unsafe { function(a, b, c, d, e, f, g, h) };
-        // SAFETY: as above.
-        catch_unwind(|| unsafe { self.after(args, result) }).unwrap_or(result)
+    fn surface(&self, args: [usize; 8]) -> Surface {
+        Surface { is_egl: self.is_egl(), display: args[0], id: args[1] }
     }
 
-    fn before(&self, args: [usize; 8]) {
-        if let Role::Swap = self.role {
-            // SAFETY: every swap starts with a display and a surface, which the program vouches for.
-            let size = || unsafe { surface_size(self.is_egl(), args[0], args[1]) };
-            Context::with_current(|pipeline| pipeline.update_surface_size(size));
-        }
+    fn before(&self, process: &Process, args: [usize; 8]) {
         let work = match self.role {
             Role::GetProcAddress | Role::Create { .. } => return,
-            Role::Swap => Pipeline::end_frame,
+            Role::Swap => {
+                bindings::update_undecided();
+                return process.swap(self.surface(args));
+            }
+            Role::MakeCurrent { .. } => return process.leave_surface(self.surface(args).id),
+            Role::Release => return process.leave_surface(0),
+            Role::DestroySurface => {
+                process.windows().destroy(self.surface(args).id);
+                Pipeline::meet_window_system
+            }
+            Role::Terminate => {
+                process.windows().destroy_all();
+                Pipeline::meet_window_system
+            }
             Role::Destroy { .. } | Role::Sync => Pipeline::meet_window_system,
-            Role::MakeCurrent { .. } | Role::Release => Pipeline::leave_thread,
             Role::ShareStorage => Pipeline::share_storage,
             Role::Rewrite => Pipeline::forget_state,
         };
@@ -164,26 +215,19 @@ impl Hook {
         Context::with_current(|pipeline| unsafe { work(pipeline) });
     }
 
-    /// Gives what the program is to get.
-    unsafe fn after(&self, args: [usize; 8], result: usize) -> usize {
+    fn after(&self, process: &Process, args: [usize; 8], result: usize) {
         let handle = |address| ContextHandle { is_egl: self.is_egl(), address };
         // Both APIs' booleans are 32 bits wide.
         let succeeded = result as u32 != 0;
         match self.role {
-            Role::GetProcAddress if result != 0 => {
-                // SAFETY: the driver has just read this name.
-                return super::dlsym::stand_in(unsafe { CStr::from_ptr(args[0] as _) }, result as Pointer)
-                    as usize;
+            Role::Create { share } if result != 0 => process.create(handle(result), handle(args[share])),
+            Role::Destroy { context } => process.destroy(handle(args[context])),
+            Role::MakeCurrent { context } if succeeded => {
+                bindings::update();
+                process.make_current(handle(args[context]), self.surface(args));
             }
-            Role::Create { share } if result != 0 => {
-                process::get().create(handle(result), handle(args[share]))
-            }
-            Role::Destroy { context } => process::get().destroy(handle(args[context])),
-            Role::MakeCurrent { context } if succeeded => process::get().make_current(handle(args[context])),
-            Role::Release => process::get().make_current(handle(0)),
-            Role::Swap => process::get().after_swap(),
+            Role::Release => process.make_current(handle(0), Surface::default()),
             _ => {}
         }
-        result
     }
 }

@@ -365,6 +365,11 @@ impl Player {
         }
     }
 
+    /// How many calls have been left out that might have changed the picture.
+    pub fn skipped_calls(&self) -> u64 {
+        self.refusals.values().sum()
+    }
+
     /// Says on standard error which calls were not made.
     pub fn warn_of_refusals(&self) {
         for ((name, refusal), count) in self.refusals.iter().take(20) {

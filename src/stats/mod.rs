@@ -25,6 +25,6 @@ pub use text::{Milliseconds, printable};
 #[cfg(feature = "cli")]
 pub use text::{is_unprintable, with_causes};
 pub use time_split::{MemoryUse, TimeSplit};
-#[allow(unused_imports, reason = "for the summary of `run`")]
+#[cfg(all(can_preload, feature = "cli"))]
 pub use verdict::VerdictBuilder;
 pub use verdict::{Bound, Verdict};

@@ -17,9 +17,8 @@ pub struct ChunkWriter {
 }
 
 impl ChunkWriter {
-    pub fn create(path: &Path) -> io::Result<Self> {
-        let mut file = crate::files::create(path, crate::files::FileKind::Trace)?;
-        file.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
+    pub fn new(mut file: File) -> io::Result<Self> {
+        crate::files::without_signals(|| file.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat()))?;
         Ok(Self { file, compressor: zstd::bulk::Compressor::new(LEVEL)?, stored: Vec::new() })
     }
 

@@ -16,6 +16,7 @@
 
 mod chunks;
 mod error;
+pub(crate) mod file_writer;
 pub(crate) mod format;
 mod notes;
 mod reader;

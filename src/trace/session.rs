@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use crate::lock;
 use crate::stats::{FrameSink, FrameStats};
-use crate::trace::Note;
 use crate::trace::writer::Writer;
+use crate::trace::{Gap, Note};
 
 /// What a trace holds.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -59,6 +59,11 @@ impl Session {
     /// Gives a context's id, its share group's, and whether it is the first of that group.
     pub fn join(&self, group: usize, frame: u64) -> (u32, u32, bool) {
         let mut progress = lock(&self.progress);
+        if progress.first_frame.is_none() && !self.options.payloads {
+            let what =
+                "the contents of buffers, textures and client arrays, as it was recorded without payloads";
+            self.writer.note(Note::Gap(Gap { what: what.into(), prevents_replay: true }));
+        }
         progress.first_frame.get_or_insert(frame);
         let known = progress.groups.iter().position(|&known| known == group);
         if known.is_none() {

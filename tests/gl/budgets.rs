@@ -77,6 +77,7 @@ fn a_csv_that_is_doubtful_or_empty_never_passes() {
         (CLEAN.replace("101", ""), "frame 2 has no value for draws"),
         (CLEAN.replace("gpu_ms", "draws"), "two columns are named draws"),
         ("frame,frame_ms,calls,draws\n".into(), "no frames"),
+        (CLEAN.replace("6001,100", "0,0").replace("6001,101", "0,0"), "no GL calls"),
         ("name,age\n".into(), "no row names columns"),
         (String::new(), "empty"),
     ] {
@@ -101,4 +102,18 @@ fn diff_fails_on_a_regression_but_not_on_a_trade_that_lowers_the_totals() {
     assert!(exceeded(folder, "diff tuned leaky --fail-on-regression").contains("Regressed: uploads\n"));
     succeed(folder, "diff tuned naive", &[]);
     assert_refused(glowscope(folder, "diff naive tuned --columns draws", &[]), "no column named draws");
+}
+
+#[test]
+fn a_large_rise_in_bytes_uploaded_is_no_fair_price_for_fewer_calls() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, calls, bytes) in [("naive", 6000, 0), ("tuned", 30, 48_000), ("flooding", 30, 400_000_000)] {
+        let rows: String = (0..20).map(|frame| format!("{frame},{calls},{bytes}\n")).collect();
+        std::fs::write(folder.path().join(name), format!("frame,calls,upload_bytes\n{rows}")).unwrap();
+    }
+    succeed(folder.path(), "diff naive tuned --fail-on-regression", &[]);
+    assert!(
+        exceeded(folder.path(), "diff naive flooding --fail-on-regression")
+            .contains("Regressed: upload_bytes")
+    );
 }

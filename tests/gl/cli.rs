@@ -143,7 +143,7 @@ fn bad_input_is_refused_before_anything_is_harmed() {
 fn a_disk_that_fills_is_reported_and_leaves_whole_rows() {
     let folder = tempfile::tempdir().unwrap();
     let script = format!(
-        "trap '' XFSZ; ulimit -f 4; exec {GLOWSCOPE} demo --headless --size 32x18 --sprites 5 --frames 200 --csv a.csv"
+        "ulimit -f 4; exec {GLOWSCOPE} demo --headless --size 32x18 --sprites 5 --frames 200 --csv a.csv"
     );
     let output = Command::new("sh")
         .args(["-c", &script])
@@ -155,7 +155,7 @@ fn a_disk_that_fills_is_reported_and_leaves_whole_rows() {
     let frames = column(&folder.path().join("a.csv"), "frame");
     assert!(
         (5..199).contains(&frames.len())
-            && std::fs::read_to_string(folder.path().join("a.csv")).unwrap().ends_with("naive,0\n")
+            && std::fs::read_to_string(folder.path().join("a.csv")).unwrap().ends_with("naive,0,0\n")
     );
 }
 

@@ -7,8 +7,9 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
+use super::stale;
 use crate::budget::FrameTable;
 use crate::replay::Outline;
 use crate::trace::format::MAGIC;
@@ -18,7 +19,9 @@ pub fn decoded(bytes: impl Read) -> impl Read {
     encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
 }
 
+/// Refuses a file that is not all of the latest run.
 pub fn read(path: &Path, wants: impl Fn(&str) -> bool) -> Result<FrameTable> {
+    stale::refuse(path)?;
     let (mut start, cannot_read) = (Vec::new(), || format!("cannot read {}", path.display()));
     let mut file = File::open(path).with_context(cannot_read)?;
     (&mut file).take(MAGIC.len() as u64).read_to_end(&mut start).with_context(cannot_read)?;
@@ -28,6 +31,15 @@ pub fn read(path: &Path, wants: impl Fn(&str) -> bool) -> Result<FrameTable> {
     let mut table = FrameTable::of_stats(wants);
     let (outline, damage) = Outline::read_part(path, |frame| table.push(frame))?;
     damage.map_or(Ok(()), Err)?;
-    outline.warn_if_cut_off(path);
+    require_end(&outline, path)?;
     Ok(table)
+}
+
+pub fn require_end(outline: &Outline, path: &Path) -> Result<()> {
+    ensure!(
+        outline.has_end,
+        "{} was cut off while it was written, so it cannot vouch for the whole run; `dump` and `report` still read it",
+        path.display()
+    );
+    Ok(())
 }

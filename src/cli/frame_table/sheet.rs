@@ -2,12 +2,12 @@
 
 use std::io::Read;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use csv::{ByteRecord, ReaderBuilder};
 
 use super::numbers::Numbers;
 use crate::budget::{FrameTable, column_name};
-use crate::export::{TEXT_COLUMNS, is_number_column};
+use crate::export::{LAST_COLUMN, TEXT_COLUMNS, is_number_column};
 use crate::stats::printable;
 
 /// The header must be this near the start.
@@ -69,6 +69,9 @@ pub fn read(mut text: impl Read, wants: impl Fn(&str) -> bool) -> Result<FrameTa
         table.columns.push((header[at].clone(), Vec::new()));
     }
     let frame_at = header.iter().position(|name| name == "frame");
+    let [calls_at, draws_at, last_at] =
+        ["calls", "draws", LAST_COLUMN].map(|wanted| header.iter().position(|name| name == wanted));
+    let mut last_frames = Vec::new();
     // Editors drop the separators after the last cell that has anything in it.
     let needed = header.iter().rposition(|name| is_number_column(name)).map_or(0, |at| at + 1);
     let is_whole: Vec<bool> =
@@ -111,6 +114,14 @@ pub fn read(mut text: impl Read, wants: impl Fn(&str) -> bool) -> Result<FrameTa
             last < header.len(),
             "line {line} has more cells than the header; a comma in a number needs quotes"
         );
+        let frame = table.frames.last().copied();
+        let is_zero = |at: usize| Numbers::whole(cell(at)) == Some(0.0);
+        if !(calls_at.is_some_and(is_zero) && draws_at.is_none_or(is_zero)) {
+            table.last_with_calls = table.last_with_calls.max(frame);
+        }
+        if last_at.is_some_and(|at| Numbers::whole(cell(at)) == Some(1.0)) {
+            last_frames.extend(frame);
+        }
         for (column, &at) in wanted.iter().enumerate() {
             let place = (column, table.frames.len() - 1);
             let value = if is_whole[at] {
@@ -130,5 +141,37 @@ pub fn read(mut text: impl Read, wants: impl Fn(&str) -> bool) -> Result<FrameTa
         }
     }
     numbers.settle(&mut table)?;
+    if last_at.is_some() && !table.frames.is_empty() {
+        // Without frame numbers, rows that have been sorted cannot be put back in order.
+        let outcome = match frame_at {
+            Some(_) => check_whole(table.frames.clone(), last_frames),
+            None if last_frames.is_empty() => {
+                Err(anyhow!("it is cut off, as no row is marked as the run's last"))
+            }
+            None => Ok(()),
+        };
+        outcome.map_err(|error| {
+            anyhow!("{error}. To use just these rows, delete the column named {LAST_COLUMN}")
+        })?;
+    }
     Ok(table)
+}
+
+/// Each frame must be followed by the next, or be marked as a last one. Several runs may have been put in one file.
+fn check_whole(mut frames: Vec<u64>, mut last_frames: Vec<u64>) -> Result<()> {
+    frames.sort_unstable();
+    last_frames.sort_unstable();
+    let mut groups = frames.chunk_by(|a, b| a == b).peekable();
+    while let Some(rows) = groups.next() {
+        let frame = rows[0];
+        let marked = last_frames.partition_point(|&last| last <= frame)
+            - last_frames.partition_point(|&last| last < frame);
+        match groups.peek() {
+            _ if marked == rows.len() => {}
+            Some(next) if next[0] - frame > 1 => bail!("it skips from frame {frame} to frame {}", next[0]),
+            Some(next) if marked + next.len() >= rows.len() => {}
+            _ => bail!("it is cut off after frame {frame}, or is still being written"),
+        }
+    }
+    Ok(())
 }

@@ -1,34 +1,34 @@
 //! The panel in a window of its own, steering another process.
 
 use std::ops::ControlFlow;
-use std::process::Child;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use glow::HasContext;
 use winit::event_loop::EventLoop;
 
-use super::listener::Listener;
+use super::collector::Collector;
+use super::program::Program;
+use crate::overlay::{Input, Overlay};
 use crate::preload::protocol::Order;
 use crate::stats::Optimize;
 use crate::surfaces::Surfaces;
 use crate::window::{Loader, Show, Stage, Surface};
-use crate::{Input, Overlay};
 
 /// The panel shares the device with the program that is being timed.
 const REST: Duration = Duration::from_millis(40);
 
 struct Live<'a> {
-    listener: &'a Listener,
-    program: &'a mut Child,
+    collector: &'a Collector,
+    program: &'a mut Program,
     graphics: Option<(glow::Context, Overlay)>,
     sent: Optimize,
 }
 
 /// Returns when the program ends, or the window is closed.
-pub fn show(events: EventLoop<()>, listener: &Listener, program: &mut Child) -> Result<()> {
+pub fn show(events: EventLoop<()>, collector: &Collector, program: &mut Program) -> Result<()> {
     let stage = Stage { headless: false, api: None, size: [382, 720], vsync: false, exact_format: None };
-    let mut live = Live { listener, program, graphics: None, sent: listener.profiler().optimize() };
+    let mut live = Live { collector, program, graphics: None, sent: collector.profiler().optimize() };
     crate::window::run(events, &stage, "glowscope live", &mut live)
 }
 
@@ -38,10 +38,12 @@ impl Show for Live<'_> {
         self.graphics = Some(unsafe {
             (
                 glow::Context::from_loader_function_cstr(loader),
-                Overlay::new(self.listener.profiler(), loader)?,
+                Overlay::new(self.collector.profiler(), loader)?,
             )
         });
-        self.graphics.iter_mut().for_each(|(_, overlay)| overlay.panel.can_record = false);
+        if let Some((_, overlay)) = &mut self.graphics {
+            overlay.panel.can_record = false;
+        }
         Ok(())
     }
 
@@ -54,21 +56,25 @@ impl Show for Live<'_> {
             gl.clear(glow::COLOR_BUFFER_BIT);
             overlay.paint(surface.size, surface.pixels_per_point);
         }
-        let wanted = self.listener.profiler().optimize();
+        let wanted = self.collector.profiler().optimize();
         if std::mem::replace(&mut self.sent, wanted) != wanted {
-            self.listener.send(Order::Optimize(wanted));
+            self.collector.send(Order::Optimize(wanted));
         }
-        let frames = std::mem::take(&mut self.listener.profiler().history().frames_to_analyze);
-        (frames > 0).then(|| self.listener.send(Order::Analyze(frames)));
+        let frames = std::mem::take(&mut self.collector.profiler().history().frames_to_analyze);
+        if frames > 0 {
+            self.collector.send(Order::Analyze(frames));
+        }
         Ok(ControlFlow::Continue(()))
     }
 
     fn input(&mut self, input: Input) {
-        self.graphics.iter_mut().for_each(|(_, overlay)| _ = overlay.input(input));
+        if let Some((_, overlay)) = &mut self.graphics {
+            overlay.input(input);
+        }
     }
 
     fn is_done(&mut self) -> bool {
-        !matches!(self.program.try_wait(), Ok(None))
+        self.program.is_over(self.collector)
     }
 
     fn finish(&mut self) -> Result<()> {

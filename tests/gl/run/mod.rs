@@ -1,14 +1,22 @@
 //! `glowscope run`, on programs that know nothing of it.
 
-use std::io::{BufRead, BufReader};
+mod gates;
+mod linking;
+mod losses;
+mod renderer;
+mod unharmed;
+
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use glowscope::trace::{Note, Notes};
 
 use crate::cli::{GLOWSCOPE, assert_refused, column, glowscope, read_png, succeed};
 use crate::session::TRUE_GLES2;
-use crate::window::{Display, Running, wait_for_rows, wait_until};
+use crate::window::{Display, wait_for_rows};
 
 pub fn compile(folder: &Path, source: &str, options: &str) {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs").join(source);
@@ -24,6 +32,75 @@ fn with_sprites() -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     compile(folder.path(), "sprites.c", "-O1 -o sprites -lEGL -lGLESv2 -lpthread");
     folder
+}
+
+/// A folder with the `unruly` program in it.
+fn with_unruly() -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    compile(folder.path(), "unruly.c", "-w -o unruly -lEGL -lGL");
+    folder
+}
+
+/// The process id of `unruly steady`, and how many frames it has finished.
+fn progress(folder: &Path) -> Option<(i32, u64)> {
+    let bytes = std::fs::read(folder.join("progress")).ok()?;
+    let [id, frames] = [0, 1].map(|at| u64::from_ne_bytes(bytes.as_chunks().0[at]));
+    Some((id as i32, frames))
+}
+
+/// How many frames `a.csv` and `a.gltrace` have. Both must be marked as whole.
+#[track_caller]
+fn frames_in(folder: &Path) -> [u64; 2] {
+    let marks = column(&folder.join("a.csv"), "last");
+    assert_eq!(marks.iter().position(|&mark| mark == 1), Some(marks.len() - 1));
+    let mut notes = Notes::open(folder.join("a.gltrace")).unwrap();
+    let notes: Vec<_> = std::iter::from_fn(|| notes.next_note().unwrap()).collect();
+    assert_eq!(notes.last(), Some(&Note::End));
+    [marks.len() as u64, notes.iter().filter(|note| matches!(note, Note::Frame(_))).count() as u64]
+}
+
+fn signal(id: i32, signal: i32) {
+    assert_eq!(unsafe { libc::kill(id, signal) }, 0);
+}
+
+/// A command in a process group of its own, all of which ends with the test.
+struct Group(Child);
+
+impl Group {
+    fn spawn(command: &mut Command) -> Self {
+        Self(command.process_group(0).stderr(Stdio::null()).spawn().unwrap())
+    }
+
+    fn start_with(folder: &Path, line: &str, stdout: Stdio) -> Self {
+        Self::spawn(Command::new(GLOWSCOPE).args(line.split(' ')).current_dir(folder).stdout(stdout))
+    }
+
+    fn start(folder: &Path, line: &str) -> Self {
+        Self::start_with(folder, line, Stdio::null())
+    }
+
+    fn id(&self) -> i32 {
+        self.0.id() as i32
+    }
+
+    #[track_caller]
+    fn wait(&mut self) -> ExitStatus {
+        let started = Instant::now();
+        loop {
+            if let Some(status) = self.0.try_wait().unwrap() {
+                return status;
+            }
+            assert!(started.elapsed() < Duration::from_secs(60), "it hangs");
+            std::thread::sleep(Duration::from_millis(2));
+        }
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        unsafe { libc::killpg(self.id(), libc::SIGKILL) };
+        _ = self.0.wait();
+    }
 }
 
 fn shell(folder: &Path, options: &str, script: &str) -> Output {
@@ -81,7 +158,7 @@ fn a_program_with_two_threads_and_contexts_records_and_replays() {
 }
 
 #[test]
-fn each_process_gets_its_own_file_and_the_first_gets_the_named_one() {
+fn each_process_gets_its_own_file_and_the_one_that_renders_most_gets_the_named_one() {
     let folder = with_sprites();
     std::fs::write(folder.path().join("a.csv"), "an older run").unwrap();
     let output = shell(
@@ -98,7 +175,7 @@ fn each_process_gets_its_own_file_and_the_first_gets_the_named_one() {
     let mut frames: Vec<_> =
         files.map(|path| (column(&path, "frame").len(), path.ends_with("a.csv"))).collect();
     frames.sort();
-    assert_eq!(frames, [(2, true), (3, false), (5, false)]);
+    assert_eq!(frames, [(2, false), (3, false), (5, true)]);
     assert_eq!(said(&output).matches("redundant: ").count(), 3, "{}", said(&output));
 }
 
@@ -128,34 +205,6 @@ fn output_status_signals_and_other_preloaded_libraries_pass_through() {
         counted.contains("3 swaps") && column(&folder.path().join("a.csv"), "frame").len() == 3,
         "{counted}"
     );
-}
-
-#[test]
-fn a_crash_or_a_kill_leaves_valid_files() {
-    let folder = with_sprites();
-    let crashed = glowscope(folder.path(), "run --csv a.csv -- ./sprites matrix 40 4 abort", &[]);
-    assert!(
-        crashed.status.signal() == Some(6) && said(&crashed).contains(" frames on "),
-        "{}",
-        said(&crashed)
-    );
-    // The last few rows were waiting for their GPU times.
-    assert!(column(&folder.path().join("a.csv"), "draws").len() >= 30);
-    let line = "run --record a.gltrace -- ./sprites matrix 9 4 hang";
-    let mut hung = Running(
-        Command::new(GLOWSCOPE)
-            .args(line.split(' '))
-            .current_dir(&folder)
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap(),
-    );
-    BufReader::new(hung.0.stdout.take().unwrap()).lines().next();
-    wait_until(|| {
-        succeed(folder.path(), "dump a.gltrace --function glClear", &[]).matches("glClear").count() == 9
-    });
-    drop(hung);
-    assert!(said(&glowscope(folder.path(), "replay a.gltrace --headless", &[])).contains("was cut off"));
 }
 
 #[test]
@@ -205,13 +254,8 @@ fn the_library_is_never_kept_where_other_users_can_change_it() {
 fn glx_is_found_through_dlsym_and_the_live_panel_switches_the_program() {
     let (display, folder) = (Display::start(), tempfile::tempdir().unwrap());
     compile(folder.path(), "glx.c", "-o glx -lX11");
-    let _run = Running(
-        display
-            .command(GLOWSCOPE, folder.path())
-            .args(["run", "--live", "--csv", "a.csv", "./glx"])
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap(),
+    let _run = Group::spawn(
+        display.command(GLOWSCOPE, folder.path()).args(["run", "--live", "--csv", "a.csv", "./glx"]),
     );
     let csv = folder.path().join("a.csv");
     wait_for_rows(&csv, "off", 3);

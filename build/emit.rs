@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::table::{self, Command};
 
-const EXPORT: &str = "";
-
-fn join<T>(items: impl IntoIterator<Item = T>, separator: &str, text: impl Fn(T) -> String) -> String {
+pub fn join<T>(items: impl IntoIterator<Item = T>, separator: &str, text: impl Fn(T) -> String) -> String {
     items.into_iter().map(text).collect::<Vec<_>>().join(separator)
 }
 
@@ -34,19 +32,17 @@ impl Command {
     }
 }
 
-fn optional(scope: &str, variant: Option<&str>) -> String {
+pub fn optional(scope: &str, variant: Option<&str>) -> String {
     variant.map_or("None".into(), |variant| format!("Some({scope}::{variant})"))
 }
 
 /// Qualifies an effect's argument, so that rules.txt can give bare variant names.
 fn qualified(effect: &str) -> String {
     let scopes = [
-        ("Set(", "Setter::"),
         ("Uniform(", "UniformSetter::"),
         ("Draw(", "DrawForm::"),
-        ("Forget(", "Scope::"),
-        ("Mode(", "ModeSetter::"),
-        ("Legacy(", "Legacy::"),
+        ("Stack(", "StackOp::"),
+        ("List(", "ListOp::"),
         ("Buffer(", "BufferOp::"),
         ("Image(", "ImageArguments::"),
         ("Delete(", "ObjectKind::"),
@@ -63,11 +59,12 @@ fn qualified(effect: &str) -> String {
 pub fn descriptions(commands: &[Command]) -> String {
     let infos = join(commands, ",\n", |command| {
         format!(
-            "CommandInfo{{name:\"gl{}\\0\",core:Command::{},category:Category::{},effect:{},providers:{:?},result:(Type::{},{}),parameters:&[{}]}}",
+            "CommandInfo{{name:\"gl{}\\0\",core:Command::{},category:Category::{},effect:{},role:Role::{},providers:{:?},result:(Type::{},{}),parameters:&[{}]}}",
             command.name,
             command.core,
             command.category,
-            qualified(command.effect),
+            qualified(&command.effect),
+            command.role,
             command.providers,
             command.result_type,
             optional("ObjectKind", command.result_object),
@@ -104,23 +101,24 @@ pub fn driver(commands: &[Command]) -> String {
         join(commands, ",", |command| format!("ignore{} as Pointer", signatures[&command.function_type()].0));
     let by_command =
         join(commands, ",", |command| format!("invoke{}", signatures[&command.function_type()].0));
-    let own = join(commands.iter().filter(|command| command.own), ",", |command| {
+    let own = join(commands.iter().filter(|command| command.own || command.restores), ",", |command| {
         format!("Command::{}", command.name)
     });
-    let methods = join(
-        commands.iter().filter(|command| command.own && command.core == command.name),
-        "\n",
-        |command| {
-            format!(
-                "pub unsafe fn {0}(&mut self,{1})->{2}{{unsafe{{self.own_entry(Command::{0}).cast::<{3}>()({4})}}}}",
-                command.name,
-                command.list(|at, ty| format!("a{at}:{}", ty.replace("Pointer", "impl AsPointer"))),
-                command.result,
-                command.function_type(),
-                command.list(|at, ty| format!("a{at}{}", if ty == "Pointer" { ".as_pointer()" } else { "" })),
-            )
-        },
-    );
+    let by_name = commands.iter().filter(|command| command.own && command.core == command.name);
+    let methods = join(by_name, "\n", |command| {
+        // With the context current, only a pointer or a draw can make a call touch memory that is not its own.
+        let touches_memory =
+            command.category == "Draw" || command.parameters.iter().any(|each| each.rust_type == "Pointer");
+        format!(
+            "pub {5} fn {0}(&mut self,{1})->{2}{{unsafe{{self.own_entry(Command::{0}).cast::<{3}>()({4})}}}}",
+            command.name,
+            command.list(|at, ty| format!("a{at}:{}", ty.replace("Pointer", "impl AsPointer"))),
+            command.result,
+            command.function_type(),
+            command.list(|at, ty| format!("a{at}{}", if ty == "Pointer" { ".as_pointer()" } else { "" })),
+            if touches_memory { "unsafe" } else { "" },
+        )
+    });
     format!(
         "{ignorers}\npub const IGNORERS:&[Pointer]=&[{ignorer_by_command}];\n\
          {invokers}\npub static INVOKERS:[unsafe fn(Entry,Args)->u64;COMMAND_COUNT]=[{by_command}];\n\
@@ -132,52 +130,37 @@ pub fn thunks(commands: &[Command]) -> String {
     let functions = join(commands, "\n", |command| {
         let Command { name, result, .. } = command;
         let parameters = command.list(|at, ty| format!("a{at}:{ty}"));
-        let words = format!("Args(&[{}])", command.list(|at, _| format!("a{at}.to_word()")));
+        let call =
+            format!("LiveCall::new(Command::{name},&[{}])", command.list(|at, _| format!("a{at}.to_word()")));
         let arguments = command.list(|at, _| format!("a{at}"));
         let define = |attribute: &str, prefix: &str, body: String| {
             format!(
                 "{attribute} unsafe extern \"system\" fn {prefix}{name}({parameters})->{result}{{unsafe{{{body}}}}}\n"
             )
         };
-        let routed = |route: &str| format!("Word::from_word({route}(Command::{name},{words}))");
+        let dispatched = |function: &str| format!("Word::from_word({function}({call}))");
         if !command.hot {
-            return define(EXPORT, "gl", routed("route"));
+            return define("", "gl", dispatched("dispatch"));
         }
         // Each step ends in a jump to the driver or to the next, so a call pays only for the steps that it needs.
-        let branch = |route: String, next: &str| {
+        let branch = |attempt: String, next: &str| {
             format!(
-                "match {route}{{Route::Forward(entry)=>entry.cast::<{}>()({arguments}),Route::Withheld=>Word::from_word(0),\
-                 Route::Slow=>{next}}}",
+                "match {attempt}{{Action::Forward(entry)=>entry.cast::<{}>()({arguments}),\
+                 Action::Withhold=>Word::from_word(0),Action::SlowPath=>{next}{name}({arguments})}}",
                 command.function_type(),
             )
         };
-        let jump = |step: &str| format!("{step}{name}({arguments})");
-        let step = |effort, next: &str| {
-            branch(
-                format!(
-                    "quick(Command::{name},const{{{}}},{words},Effort::{effort})",
-                    qualified(command.effect)
-                ),
-                next,
-            )
-        };
-        let recorded = format!(
-            "quick_recorded(Command::{name},const{{{}}},const{{Command::{name}.parameters()}},{words})",
-            qualified(command.effect)
+        let effect = format!("const{{{}}}", qualified(&command.effect));
+        let fast = |tier, next| branch(format!("fast_path({call},{effect},Tier::{tier})"), next);
+        let recorded = format!("recorded_fast_path({call},{effect},const{{Command::{name}.parameters()}})");
+        let full = format!(
+            "if is_likely_recording(){{return recorded{name}({arguments})}}{}",
+            fast("SingleValues", "recorded")
         );
-        let slow = define("#[inline(never)]", "slow", routed("route_slowly"))
-            + &define("#[inline(never)]", "recorded", branch(recorded, &jump("slow")));
-        define(EXPORT, "gl", step("Observing", &jump("full")))
-            + &define(
-                "#[inline(never)]",
-                "full",
-                format!(
-                    "if is_likely_recording(){{return {}}}{}",
-                    jump("recorded"),
-                    step("SingleValues", &jump("recorded"))
-                ),
-            )
-            + &slow
+        define("", "gl", fast("Observing", "full"))
+            + &define("#[inline(never)]", "full", full)
+            + &define("#[inline(never)]", "recorded", branch(recorded, "slow"))
+            + &define("#[inline(never)]", "slow", dispatched("dispatch_declined"))
     });
     let table = join(commands, ",", |command| format!("Thunk(gl{} as Pointer)", command.name));
     format!("{functions}\npub static THUNKS:[Thunk;COMMAND_COUNT]=[{table}];")

@@ -1,8 +1,10 @@
-//! Expands the tables in `src/gl` into Rust: command descriptions, entry points and enum constants.
+//! Expands the tables in `src/gl` into Rust: command descriptions, rows of state, entry points and enum constants.
 //! For the command, it also builds the preload library.
 
 mod emit;
+mod emit_state;
 mod preload;
+mod state_table;
 mod table;
 
 use std::path::PathBuf;
@@ -10,7 +12,10 @@ use std::{env, fs};
 
 fn main() -> std::io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
-    let commands = table::commands();
+    let mut commands = table::commands();
+    let state = state_table::Table::read(|name| commands.iter().any(|command| command.name == name));
+    emit_state::add_setters(&state, &mut commands);
+    fs::write(out.join("state_table.rs"), emit_state::rows(&state, &commands))?;
     fs::write(out.join("commands.rs"), emit::descriptions(&commands))?;
     fs::write(out.join("driver.rs"), emit::driver(&commands))?;
     fs::write(out.join("thunks.rs"), emit::thunks(&commands))?;

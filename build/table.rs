@@ -5,9 +5,13 @@ pub struct Command {
     /// The name that this one is an alias of, or its own.
     pub core: &'static str,
     pub category: &'static str,
-    pub effect: &'static str,
+    pub effect: String,
+    pub role: &'static str,
     pub hot: bool,
+    /// The proxy calls it by name.
     pub own: bool,
+    /// The proxy calls it to restore a row of the table of state.
+    pub restores: bool,
     pub providers: &'static str,
     /// As Rust spells it.
     pub result: &'static str,
@@ -61,14 +65,16 @@ pub fn commands() -> Vec<Command> {
             name: row[0],
             core: if row[1] == "-" { row[0] } else { row[1] },
             category: row[2],
-            effect: row[3],
-            hot: row[4].contains("hot"),
-            own: row[4].contains("own"),
-            providers: row[5],
-            result: rust_type(part(row[6], 0).unwrap_or_default()),
-            result_type: part(row[6], 0).unwrap_or_default(),
-            result_object: part(row[6], 1),
-            parameters: row[7..].iter().map(|field| parameter(field)).collect(),
+            effect: row[3].into(),
+            role: row[4],
+            restores: false,
+            hot: row[5].contains("hot"),
+            own: row[5].contains("own"),
+            providers: row[6],
+            result: rust_type(part(row[7], 0).unwrap_or_default()),
+            result_type: part(row[7], 0).unwrap_or_default(),
+            result_object: part(row[7], 1),
+            parameters: row[8..].iter().map(|field| parameter(field)).collect(),
         })
         .collect()
 }

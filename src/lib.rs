@@ -33,6 +33,8 @@ mod overlay;
 mod pipeline;
 #[cfg(can_preload)]
 mod preload;
+#[cfg(feature = "trace")]
+mod record;
 #[cfg(feature = "cli")]
 mod replay;
 #[cfg(feature = "sprites")]
@@ -69,7 +71,7 @@ pub use intercept::{Profiler, Scope};
 #[cfg(feature = "panel")]
 pub use overlay::Panel;
 #[cfg(feature = "overlay")]
-pub use overlay::{Input, Overlay, OverlayError};
+pub use overlay::{Input, Overlay, OverlayError, OverlayErrorKind};
 pub use stats::{
     Bound, BreakReason, Choice, Counts, DeviceInfo, FrameDetail, FrameStats, FunctionCount, MemoryUse,
     Optimize, ParseOptimizeError, SourceLine, TimeSplit, Trial, Verdict,

@@ -8,9 +8,9 @@ use rustc_hash::FxHashSet;
 use super::catalog::Subject;
 use super::ledger::{Cause, Ledger};
 use super::tracker::Change;
-use super::{FindingKind, Role, Seen, Setting, Tracker};
+use super::{FindingKind, Seen, Setting, Tracker};
 use crate::gl::enums::*;
-use crate::gl::{DrawForm, ObjectKind};
+use crate::gl::{Effect, ObjectKind, Row, Value};
 
 const TINY_DRAW_VERTICES: i64 = 100;
 /// More than this between two draws adds nothing to the explanation.
@@ -25,40 +25,45 @@ pub struct Breaks {
     primitive: Option<u32>,
     interruptions: Vec<(FindingKind, Cause)>,
     /// The values that this frame has drawn with. Sorting saves a draw only where one comes back.
-    used: FxHashSet<(Setting, u64)>,
+    used: FxHashSet<(Setting, Value)>,
 }
 
-fn vertices(role: Role, call: &Seen) -> Option<i64> {
-    let arg = |at: u8| i64::from(call.args.int(at.into()));
-    match role {
-        Role::Begin => Some(0),
-        Role::Draw(DrawForm::Arrays) => Some(arg(2)),
-        Role::Draw(DrawForm::Elements) => Some(arg(1)),
-        Role::Draw(DrawForm::RangeElements) => Some(arg(3)),
-        Role::Draw(DrawForm::Extended { count, instances, .. }) => {
-            Some(arg(count) * instances.map_or(1, arg))
+/// A draw's primitive mode and its vertices, as far as they are known. Those of a display list are not.
+fn size_of(call: &Seen) -> (Option<u32>, Option<i64>) {
+    match call.command.effect() {
+        Effect::Begin => (Some(call.args.uint(0)), Some(0)),
+        Effect::Draw(form) => {
+            let (mut mode, mut vertices) = (call.args.0.first().map(|&mode| mode as u32), 0_i64);
+            let is_known = form.for_each(call.args, call.memory, |draw| {
+                mode = Some(draw.mode);
+                vertices = vertices.saturating_add(i64::from(draw.count) * i64::from(draw.instances));
+            });
+            (mode, is_known.then_some(vertices))
         }
-        Role::Draw(DrawForm::Rectangle) => Some(4),
-        _ => None,
+        _ => (None, None),
     }
 }
 
 impl Breaks {
     pub fn add_vertex(&mut self) {
-        self.last.iter_mut().flat_map(|(_, vertices)| vertices).for_each(|vertices| *vertices += 1);
+        if let Some((_, Some(vertices))) = &mut self.last {
+            *vertices += 1;
+        }
     }
 
-    pub fn interrupt(&mut self, role: Role, call: &Seen, tracker: &Tracker) {
-        let (kind, subject) = match role {
-            Role::NewPass => (FindingKind::Target, None),
-            Role::WritesBuffer(_, which) => (
+    /// A display list may change anything, so nothing is said of the break that it is in.
+    pub fn pass_list(&mut self) {
+        self.primitive = None;
+    }
+
+    pub fn interrupt(&mut self, call: &Seen, tracker: &Tracker) {
+        let Some(reason) = call.command.role().break_reason() else { return };
+        let (kind, subject) = match call.command.effect() {
+            Effect::Buffer(_, which) if call.command.role() == crate::gl::Role::WritesBuffer => (
                 FindingKind::Buffer,
                 tracker.buffer(which, call).map(|name| Subject::Object(ObjectKind::Buffer, name)),
             ),
-            Role::Image | Role::Wait | Role::Flush | Role::Readback | Role::Interrupts => {
-                (FindingKind::Interruption, None)
-            }
-            _ => return,
+            _ => (FindingKind::of(reason), None),
         };
         let cause = Cause { subject: subject.unwrap_or(Subject::Nothing), ..call.cause() };
         let is_new =
@@ -68,9 +73,9 @@ impl Breaks {
         }
     }
 
-    pub fn draw(&mut self, role: Role, call: &Seen, tracker: &mut Tracker, ledger: &mut Ledger) {
-        let primitive = (role != Role::CallList).then(|| match call.args.uint(0) {
-            _ if role == Role::Draw(DrawForm::Rectangle) => TRIANGLES,
+    pub fn draw(&mut self, call: &Seen, tracker: &mut Tracker, ledger: &mut Ledger) {
+        let (mode, vertices) = size_of(call);
+        let primitive = mode.map(|mode| match mode {
             POINTS => POINTS,
             LINES..=LINE_STRIP => LINES,
             _ => TRIANGLES,
@@ -79,7 +84,7 @@ impl Breaks {
         // A display list may change anything, so nothing is said of the breaks beside it.
         let is_first = self.last.is_none() || primitives.is_none();
         self.close_last(ledger);
-        self.last = Some((call.cause(), vertices(role, call)));
+        self.last = Some((call.cause(), vertices));
         // A bit for each kind that the break has, and for each that some part of cannot be removed.
         let (mut kinds, mut needed) = (0_u32, 0_u32);
         let mut blame = |ledger: &mut Ledger, kind: FindingKind, cause, is_removable: bool| {
@@ -90,10 +95,13 @@ impl Breaks {
             }
         };
         tracker.take_changes(|change| {
-            let kind = if joins_an_atlas(&change, ledger) { FindingKind::Atlas } else { change.kind };
+            let kind = if joins_an_atlas(&change, ledger) {
+                FindingKind::Atlas
+            } else {
+                FindingKind::of(change.reason)
+            };
             let is_removable = kind <= FindingKind::Atlas || {
-                self.used
-                    .extend(change.before.filter(|_| !is_first).map(|(value, _)| (change.setting, value)));
+                self.used.extend(change.before.filter(|_| !is_first).map(|value| (change.setting, value)));
                 !self.used.insert((change.setting, change.value))
             };
             // The subject says it all, unless there is none.
@@ -120,7 +128,8 @@ impl Breaks {
             return;
         }
         let Some(hardest) = kinds.checked_ilog2() else {
-            return ledger.add(FindingKind::SameState, call.cause()).saves_draws += 1;
+            ledger.add(FindingKind::SameState, call.cause()).saves_draws += 1;
+            return;
         };
         for &kind in
             FindingKind::ALL[..=hardest as usize].iter().filter(|&&kind| kinds & 1 << kind as u32 != 0)
@@ -147,9 +156,7 @@ impl Breaks {
 }
 
 fn joins_an_atlas(change: &Change, ledger: &Ledger) -> bool {
-    let (Setting::Texture { target: TEXTURE_2D, .. }, Some((_, before))) = (change.setting, change.before)
-    else {
-        return false;
-    };
-    ledger.catalog.fits_an_atlas(before) && ledger.catalog.fits_an_atlas(change.value as u32)
+    let (Setting::State(slot), Some(before)) = (change.setting, change.before) else { return false };
+    slot.row == Row::TEXTURE_2D
+        && [before, change.value].iter().all(|texture| ledger.catalog.fits_an_atlas(texture.first()))
 }

@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Role, Seen};
+use super::Seen;
 use crate::gl::enums::{self, *};
-use crate::gl::{Command, ObjectKind};
+use crate::gl::{Command, ObjectKind, Role, Row, first_level};
+use crate::state::{DisplayLists, State};
 use crate::stats::printable;
 
 /// Four of the largest fit a 2048 × 2048 atlas, which any device can have.
@@ -24,17 +25,46 @@ pub enum Subject {
 /// For one share group.
 #[derive(Clone, Default)]
 pub struct Catalog {
-    pub labels: FxHashMap<(ObjectKind, u32), String>,
+    labels: FxHashMap<(ObjectKind, u32), String>,
     /// Of 2D textures that could go into an atlas.
     small_textures: FxHashMap<u32, [u32; 2]>,
-    pub uniforms: FxHashMap<u32, FxHashMap<i32, String>>,
+    uniforms: FxHashMap<u32, FxHashMap<i32, String>>,
+    pub(super) lists: DisplayLists,
 }
 
 impl Catalog {
+    /// One that knows the objects of a running context.
+    pub(super) fn starting_from(state: &State) -> Self {
+        let objects = state.share.objects();
+        let mut catalog =
+            Self { labels: objects.labels.clone(), lists: objects.lists.clone(), ..Self::default() };
+        for (&name, texture) in
+            objects.textures.iter().filter(|(_, texture)| texture.target == Row::TEXTURE_2D)
+        {
+            if let Some(level) = texture.first_level {
+                catalog.set_size(name, level);
+            }
+        }
+        for program in state.programs.iter() {
+            let names =
+                program.locations().map(|(location, name)| (location, printable(&name.to_string_lossy())));
+            catalog.uniforms.insert(program.name, names.collect());
+        }
+        catalog
+    }
+
+    fn set_size(&mut self, texture: u32, [_, width, height]: [u32; 3]) {
+        if width.max(height) <= MAX_ATLAS_SIDE {
+            self.small_textures.insert(texture, [width, height]);
+        } else {
+            self.small_textures.remove(&texture);
+        }
+    }
+
     /// `bound_texture` gives the active unit's texture for a target.
-    pub fn follow(&mut self, role: Role, call: &Seen, bound_texture: impl FnOnce(u32) -> Option<u32>) {
+    pub fn follow(&mut self, call: &Seen, bound_texture: impl FnOnce(u32) -> Option<u32>) {
         let (args, text) = (call.args, || printable(&String::from_utf8_lossy(call.data)));
-        match role {
+        match call.command.role() {
             Role::Label if call.data.is_empty() => {
                 self.labels.remove(&(ObjectKind::identified(args.uint(0)), args.uint(1)));
             }
@@ -45,24 +75,21 @@ impl Catalog {
                 self.uniforms.entry(args.uint(0)).or_default().entry(call.result as i32).or_insert_with(text);
             }
             Role::Link => _ = self.uniforms.remove(&args.uint(0)),
-            Role::Deletes(kind) => super::objects::deleted(call).for_each(|name| self.remove(kind, name)),
+            Role::Deletes => {
+                let Some(kind) = call.command.object_kind() else { return };
+                for name in call.names() {
+                    self.remove(kind, name);
+                }
+            }
             Role::Image => {
+                let Some(level) = first_level(call.command, args) else { return };
                 let texture = match call.command.core() {
-                    Command::TexImage2D | Command::CompressedTexImage2D if args.uint(1) != 0 => None,
-                    Command::TexImage2D | Command::CompressedTexImage2D | Command::TexStorage2D => {
-                        bound_texture(args.uint(0)).filter(|_| args.uint(0) == TEXTURE_2D)
-                    }
                     Command::TextureStorage2D => Some(args.uint(0)),
-                    _ => None,
+                    _ => bound_texture(args.uint(0)).filter(|_| args.uint(0) == TEXTURE_2D),
                 };
-                let Some(texture) = texture else { return };
-                let size = [args.uint(3), args.uint(4)];
-                let is_small = size.iter().all(|&side| side <= MAX_ATLAS_SIDE);
-                _ = if is_small {
-                    self.small_textures.insert(texture, size)
-                } else {
-                    self.small_textures.remove(&texture)
-                };
+                if let Some(texture) = texture {
+                    self.set_size(texture, level);
+                }
             }
             _ => {}
         }

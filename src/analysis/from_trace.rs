@@ -3,9 +3,39 @@
 use rustc_hash::FxHashMap;
 
 use super::{Analysis, Sample, Seen};
-use crate::gl::Args;
+use crate::gl::{Args, Recorded};
 use crate::trace::format::MAX_PARAMETERS;
-use crate::trace::{Argument, ContextInfo, Event};
+use crate::trace::{Argument, Call, ContextInfo, Event};
+
+/// Works on a recorded call, if its function is known.
+#[inline]
+pub fn with_seen(call: &Call, work: impl FnOnce(Seen)) {
+    /// No setter or draw has a pointer past this many arguments.
+    const POINTERS: usize = 8;
+    let Some(command) = call.command else { return };
+    let (mut words, mut memory, mut data) = ([0; MAX_PARAMETERS], [None; POINTERS], &[][..]);
+    for (at, argument) in call.arguments().enumerate() {
+        // All that is asked of a pointer to memory is whether it is null.
+        words[at] = if let Argument::Value(value) = argument { value } else { 1 };
+        if let Argument::Data(bytes) = argument {
+            data = bytes;
+            if let Some(kept) = memory.get_mut(at) {
+                *kept = Some(bytes);
+            }
+        }
+    }
+    work(Seen {
+        command,
+        args: Args(&words[..command.parameters().len()]),
+        memory: &Recorded(&memory),
+        data,
+        result: if let Some(Argument::Value(value)) = call.result() { value } else { 0 },
+        redundant: call.redundant,
+        synthetic: call.synthetic,
+        sample: None,
+        nanoseconds: None,
+    });
+}
 
 pub struct TraceAnalysis {
     pub analysis: Analysis,
@@ -34,29 +64,7 @@ impl TraceAnalysis {
                 self.analysis.tracker().position = self.position;
                 self.position += 1;
                 self.calls += u64::from(!call.synthetic);
-                let Some(command) = call.command else { return };
-                let (mut words, mut data) = ([0; MAX_PARAMETERS], &[][..]);
-                for (word, argument) in words.iter_mut().zip(call.arguments()) {
-                    // All that is asked of a pointer to memory is whether it is null.
-                    *word = match argument {
-                        Argument::Value(value) => value,
-                        Argument::Data(bytes) => (data = bytes, 1).1,
-                        Argument::Omitted(_) => 1,
-                    };
-                }
-                let result = if let Some(Argument::Value(value)) = call.result() { value } else { 0 };
-                let (args, redundant, synthetic) =
-                    (Args(&words[..command.parameters().len()]), call.redundant, call.synthetic);
-                self.analysis.observe(&Seen {
-                    command,
-                    args,
-                    data,
-                    result,
-                    redundant,
-                    synthetic,
-                    sample,
-                    nanoseconds,
-                });
+                with_seen(&call, |seen| self.analysis.observe(&Seen { sample, nanoseconds, ..seen }));
             }
             Event::Context(id) => {
                 self.analysis.switch_context(id, self.share_groups.get(&id).copied().unwrap_or(0))

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::stats::BreakReason;
+
 macro_rules! kinds {
     ($($name:ident, $weight:literal, $title:literal, $advice:literal;)*) => {
         /// What is wasteful. The kinds up to `Target` say why one draw could not be part of the draw before it,
@@ -77,4 +79,22 @@ kinds! {
         "Keep them and refill them.";
     Leak, 200, "Objects pile up frame after frame",
         "Delete them once they are no longer needed, or reuse them.";
+}
+
+impl FindingKind {
+    /// The finding for a cause of a batch break. The tables of state and of commands give those causes, to the
+    /// optimiser too.
+    pub(super) fn of(reason: BreakReason) -> Self {
+        match reason {
+            BreakReason::Layout => Self::Buffer,
+            BreakReason::Uniform => Self::Uniform,
+            BreakReason::Texture => Self::Texture,
+            BreakReason::Blend => Self::Blend,
+            BreakReason::Viewport => Self::Viewport,
+            BreakReason::Program => Self::Program,
+            BreakReason::Framebuffer => Self::Target,
+            BreakReason::Call => Self::Interruption,
+            _ => Self::State,
+        }
+    }
 }

@@ -6,29 +6,28 @@ mod breaks;
 mod catalog;
 #[cfg(feature = "cli")]
 mod from_trace;
-mod habits;
 mod kind;
 mod ledger;
 mod objects;
 mod report;
-mod role;
 mod scopes;
 mod setting;
+mod stalls;
 mod tracker;
 
 use rustc_hash::FxHashMap;
 
 pub use catalog::Catalog;
 #[cfg(feature = "cli")]
-pub use from_trace::TraceAnalysis;
+pub use from_trace::{TraceAnalysis, with_seen};
 pub use kind::FindingKind;
 pub use report::{CallSite, Culprit, Finding, Report};
-pub use role::{Role, Roles};
 pub use scopes::{ScopeCounts, ScopeStats, Span};
 pub use setting::Setting;
 pub use tracker::Tracker;
 
-use crate::gl::{Args, Command};
+use crate::gl::{Args, Command, Effect, Memory, Role};
+use crate::state::{Immediate, State, Work};
 use crate::stats::SourceLine;
 use ledger::{Cause, Ledger};
 
@@ -42,11 +41,12 @@ pub struct Sample {
     pub weight: u32,
 }
 
-/// One call. Its pointers are never followed.
+/// One call.
 #[derive(Clone, Copy)]
 pub struct Seen<'a> {
     pub command: Command,
     pub args: Args<'a>,
+    pub memory: &'a dyn Memory,
     /// What its last pointer points to, as far as that is known.
     pub data: &'a [u8],
     pub result: u64,
@@ -58,18 +58,18 @@ pub struct Seen<'a> {
     pub nanoseconds: Option<u64>,
 }
 
-impl<'a> Seen<'a> {
-    pub fn new(command: Command, args: Args<'a>, data: &'a [u8]) -> Self {
-        Self {
-            command,
-            args,
-            data,
-            result: 0,
-            redundant: false,
-            synthetic: false,
-            sample: None,
-            nanoseconds: None,
-        }
+impl Seen<'_> {
+    /// The objects that it creates or deletes.
+    fn names(&self) -> impl Iterator<Item = u32> {
+        let lone =
+            (self.args.0.len() == 1 && self.command.role() == Role::Deletes).then(|| self.args.uint(0));
+        self.data
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&name| u32::from_le_bytes(name))
+            .chain(lone)
+            .filter(|&name| name != 0)
     }
 
     fn cause(&self) -> Cause {
@@ -82,17 +82,13 @@ impl<'a> Seen<'a> {
 struct Context {
     tracker: Tracker,
     breaks: breaks::Breaks,
-    habits: habits::Habits,
+    stalls: stalls::Stalls,
     open_scopes: scopes::Stack,
-    /// The draws in each display list.
-    lists: FxHashMap<u32, u64>,
-    compiling: Option<(u32, bool)>,
-    is_inside_primitive: bool,
+    immediate: Immediate,
 }
 
 #[derive(Default)]
 pub struct Analysis {
-    roles: Roles,
     context: Context,
     context_id: u32,
     other_contexts: FxHashMap<u32, Context>,
@@ -105,12 +101,17 @@ pub struct Analysis {
 }
 
 impl Analysis {
-    pub fn tracker(&mut self) -> &mut Tracker {
-        &mut self.context.tracker
+    /// One that knows the names and the state that a running context has.
+    pub fn starting_from(state: &State) -> Self {
+        let mut analysis = Self::default();
+        analysis.ledger.catalog = Catalog::starting_from(state);
+        analysis.context.tracker = Tracker::starting_from(state);
+        analysis.context.immediate = state.immediate.clone();
+        analysis
     }
 
-    pub fn lists(&mut self) -> &mut FxHashMap<u32, u64> {
-        &mut self.context.lists
+    pub fn tracker(&mut self) -> &mut Tracker {
+        &mut self.context.tracker
     }
 
     pub fn catalog(&mut self) -> &mut Catalog {
@@ -135,74 +136,60 @@ impl Analysis {
 
     #[inline]
     pub fn observe(&mut self, call: &Seen) {
-        let role = self.roles.of(call.command);
-        if !call.synthetic {
-            self.count(role, call);
+        let (command, effect, context) = (call.command, call.command.effect(), &mut self.context);
+        let was_inside_primitive = context.immediate.is_inside_primitive();
+        let mut draws = u64::from(command.role() == Role::Draw);
+        if context.immediate.is_active() || Immediate::concerns(command, effect) {
+            let lists = Some(&mut self.ledger.catalog.lists);
+            draws =
+                context.immediate.follow((command, call.args), call.memory, lists, Work::default(), 1).draws;
         }
-        let (context, ledger) = (&mut self.context, &mut self.ledger);
-        match role {
-            Role::End => context.is_inside_primitive = false,
-            Role::NewList => {
-                context.compiling = Some((call.args.uint(0), call.args.uint(1) != crate::gl::enums::COMPILE));
-                context.lists.insert(call.args.uint(0), 0);
+        if !call.synthetic {
+            self.scopes.count(&context.open_scopes, call, draws);
+        }
+        if was_inside_primitive {
+            if Immediate::is_vertex(effect, call.args) {
+                context.breaks.add_vertex();
             }
-            Role::EndList => context.compiling = None,
-            Role::Vertex if context.is_inside_primitive => context.breaks.add_vertex(),
-            // What is only compiled happens later, and unseen.
-            _ if context.compiling.is_some_and(|(_, executes)| !executes) || context.is_inside_primitive => {}
-            Role::Sets(how) => {
-                let overwritten = context.tracker.set(how, call);
-                if call.redundant && !call.synthetic {
-                    let subject = context.tracker.subject_of(how, call);
-                    ledger.add(FindingKind::Repeat, Cause { subject, ..call.cause() }).saves_calls += 1;
-                }
-                if let Some(cause) = overwritten.filter(|_| !self.is_setting_up && !call.synthetic) {
-                    ledger.add(FindingKind::Overwritten, cause).saves_calls += 1;
-                }
+            return;
+        }
+        // What is only compiled happens later, and unseen.
+        if context.immediate.only_compiles() {
+            return;
+        }
+        let sets = context.tracker.follow(call);
+        if let Some(subject) = sets.subject {
+            if call.redundant && !call.synthetic {
+                self.ledger.add(FindingKind::Repeat, Cause { subject, ..call.cause() }).saves_calls += 1;
             }
-            _ => self.observe_other(role, call),
+            if let Some(cause) = sets.overwrites.filter(|_| !self.is_setting_up && !call.synthetic) {
+                self.ledger.add(FindingKind::Overwritten, cause).saves_calls += 1;
+            }
+        } else {
+            self.observe_other(call, draws);
         }
     }
 
-    fn observe_other(&mut self, role: Role, call: &Seen) {
+    fn observe_other(&mut self, call: &Seen, draws: u64) {
         let (context, ledger) = (&mut self.context, &mut self.ledger);
-        context.tracker.follow(role, call);
-        ledger.catalog.follow(role, call, |target| context.tracker.texture(target));
-        if call.synthetic {
-            return;
-        }
-        match role {
-            Role::Draw(_) | Role::Begin | Role::CallList => {
+        ledger.catalog.follow(call, |target| context.tracker.texture(target));
+        match call.command.role() {
+            _ if call.synthetic => {}
+            _ if draws > 0 => {
                 self.is_setting_up = false;
-                context.is_inside_primitive = role == Role::Begin;
-                context.habits.draw(&context.tracker);
-                context.breaks.draw(role, call, &mut context.tracker, ledger);
+                context.stalls.draw(&context.tracker);
+                context.breaks.draw(call, &mut context.tracker, ledger);
             }
+            Role::List if matches!(call.command.effect(), Effect::List(_)) => context.breaks.pass_list(),
             Role::PushGroup => self.begin_scope(&String::from_utf8_lossy(call.data)),
             Role::PopGroup => self.end_scope(),
             _ if self.is_setting_up => {}
             _ => {
-                context.breaks.interrupt(role, call, &context.tracker);
-                context.habits.observe(role, call, &context.tracker, ledger);
-                self.objects.observe(role, call, ledger);
+                context.breaks.interrupt(call, &context.tracker);
+                context.stalls.observe(call, &context.tracker, ledger);
+                self.objects.observe(call, ledger);
             }
         }
-    }
-
-    #[inline]
-    fn count(&mut self, role: Role, call: &Seen) {
-        let context = &mut self.context;
-        let mut draws = match role {
-            Role::Draw(_) | Role::Begin => 1,
-            Role::CallList => context.lists.get(&call.args.uint(0)).copied().unwrap_or(0),
-            _ => 0,
-        };
-        if let Some((list, executes)) = context.compiling {
-            let listed = context.lists.entry(list).or_default();
-            *listed = listed.saturating_add(draws);
-            draws *= u64::from(executes);
-        }
-        self.scopes.count(&context.open_scopes, call, draws);
     }
 
     /// Sets the clock by which the scopes and frames that follow are timed.
@@ -226,7 +213,7 @@ impl Analysis {
     pub fn end_frame(&mut self) {
         for context in std::iter::once(&mut self.context).chain(self.other_contexts.values_mut()) {
             context.breaks.end_frame(&mut self.ledger);
-            context.habits = Default::default();
+            context.stalls = Default::default();
             context.tracker.use_all();
         }
         self.objects.end_frame();

@@ -4,14 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::catalog::Subject;
 use super::ledger::{Cause, Ledger};
-use super::{FindingKind, Role, Seen};
-use crate::gl::ObjectKind;
-
-/// The names that a `glDelete*` call gives.
-pub fn deleted(call: &Seen) -> impl Iterator<Item = u32> {
-    let lone = (call.args.0.len() == 1).then(|| call.args.uint(0));
-    call.data.as_chunks().0.iter().map(|&name| u32::from_le_bytes(name)).chain(lone).filter(|&name| name != 0)
-}
+use super::{FindingKind, Seen};
+use crate::gl::{ObjectKind, Role};
 
 #[derive(Default)]
 struct Population {
@@ -30,9 +24,10 @@ pub struct Objects {
 }
 
 impl Objects {
-    pub fn observe(&mut self, role: Role, call: &Seen, ledger: &mut Ledger) {
-        match role {
-            Role::Creates(kind) => {
+    pub fn observe(&mut self, call: &Seen, ledger: &mut Ledger) {
+        let Some(kind) = call.command.object_kind() else { return };
+        match call.command.role() {
+            Role::Creates => {
                 let population = self.kinds.entry(kind).or_default();
                 let count_at = call.args.0.len().checked_sub(2).filter(|_| call.command.result().1.is_none());
                 population.alive += count_at.map_or(1, |at| i64::from(call.args.int(at).max(0)));
@@ -42,9 +37,9 @@ impl Objects {
                     ledger.add(FindingKind::Churn, cause).saves_calls += 2;
                 }
             }
-            Role::Deletes(kind) => {
+            Role::Deletes => {
                 let population = self.kinds.entry(kind).or_default();
-                population.alive -= deleted(call).count() as i64;
+                population.alive -= call.names().count() as i64;
                 population.last_deleted_in = Some(self.frame);
             }
             _ => {}

@@ -3,8 +3,9 @@
 use std::ffi::CStr;
 use std::fmt;
 
+use super::Length;
 use super::effect::*;
-use super::{Args, Length, ObjectKind, Parameter, Type};
+use super::{DrawArguments, DrawForm, ObjectKind, Parameter, Role, Setters, Type};
 
 /// A GL function. Aliases such as `glBindVertexArrayOES` are commands of their own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -16,6 +17,7 @@ struct CommandInfo {
     core: Command,
     category: Category,
     effect: Effect,
+    role: Role,
     providers: &'static str,
     result: (Type, Option<ObjectKind>),
     parameters: &'static [Parameter],
@@ -76,6 +78,10 @@ impl Command {
         self.info().effect
     }
 
+    pub fn role(self) -> Role {
+        self.info().role
+    }
+
     /// The versions (`gl3.0`, `es2.0`, `compat1.1`) and extensions (without `GL_`) that offer it.
     pub fn providers(self) -> impl Iterator<Item = &'static str> {
         self.info().providers.split(',')
@@ -86,7 +92,6 @@ impl Command {
     }
 
     /// What it returns, and the kind of object that this names.
-    #[cfg_attr(not(feature = "trace"), allow(dead_code))]
     pub fn result(self) -> (Type, Option<ObjectKind>) {
         self.info().result
     }
@@ -95,23 +100,9 @@ impl Command {
         self.parameters().iter().any(|parameter| parameter.object.is_some() && !parameter.written)
     }
 
-    /// Visits each object that a call names.
-    ///
-    /// # Safety
-    /// `args` must be those of a call to this command.
-    pub unsafe fn for_each_object(self, args: Args, mut visit: impl FnMut(ObjectKind, u32)) {
-        for (at, parameter) in
-            self.parameters().iter().enumerate().filter(|(_, parameter)| !parameter.written)
-        {
-            match (parameter.object, parameter.length) {
-                (Some(kind), None) => visit(kind, args.uint(at)),
-                (Some(kind), Some(Length::Times(count, 1))) => {
-                    // SAFETY: the registry gives this array that length.
-                    unsafe { args.array(at, args.int(count.into())) }.for_each(|name| visit(kind, name));
-                }
-                _ => {}
-            }
-        }
+    /// The kind of object that it creates or deletes.
+    pub fn object_kind(self) -> Option<ObjectKind> {
+        self.result().1.or_else(|| self.parameters().last()?.object)
     }
 }
 
@@ -177,7 +168,20 @@ mod tests {
     #[test]
     fn an_alias_has_the_effect_of_its_core_command() {
         assert_eq!(Command::BindVertexArrayOES.core(), Command::BindVertexArray);
-        assert_eq!(Command::BindVertexArrayOES.effect(), Effect::Set(Setter::BindVertexArray));
+        assert_eq!(Command::BindVertexArrayOES.effect(), Command::BindVertexArray.effect());
+    }
+
+    #[test]
+    fn every_core_setter_has_a_row() {
+        let takes_a_table = |name: &str| {
+            ["glPolygonStipple", "glPixelMap", "glMap"].iter().any(|start| name.starts_with(start))
+        };
+        for command in (0..COMMAND_COUNT as u16).map(Command) {
+            let in_core = command.providers().any(|provider| provider.contains('.'));
+            if in_core && command.role() == Role::Sets && !takes_a_table(command.name()) {
+                assert!(!matches!(command.effect(), Effect::Neutral | Effect::Reconfigure), "{command:?}");
+            }
+        }
     }
 
     #[test]

@@ -1,11 +1,9 @@
 //! What a context is: its API, version, extensions and limits.
 
-use std::ffi::CStr;
-
 use rustc_hash::FxHashSet;
 
 use super::enums::*;
-use super::{Command, Driver, Pointer};
+use super::{Command, Driver, Per, Row};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Api {
@@ -20,15 +18,19 @@ pub enum Api {
 pub type Version = u8;
 
 /// The version from which something is valid: a byte for each [`Api`], in one word so that it stays in a register.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Since(u32);
 
 impl Since {
     pub const ALWAYS: Self = Self::both(20, 20);
-    pub const DEPRECATED: Self = Self(u32::from_le_bytes([Version::MAX, Version::MAX, 20, 0]));
+    pub const DEPRECATED: Self = Self::new(Version::MAX, Version::MAX, 20);
+
+    pub const fn new(es: Version, core: Version, compatibility: Version) -> Self {
+        Self(u32::from_le_bytes([es, core, compatibility, 0]))
+    }
 
     pub const fn both(desktop: Version, es: Version) -> Self {
-        Self(u32::from_le_bytes([es, desktop, desktop, 0]))
+        Self::new(es, desktop, desktop)
     }
 
     pub const fn desktop(desktop: Version) -> Self {
@@ -50,65 +52,97 @@ pub struct Device {
     pub vertex_uniform_vectors: u32,
     pub fragment_uniform_vectors: u32,
     pub color_attachments: u32,
-    pub uniform_buffer_bindings: u32,
     pub uniform_buffer_alignment: u32,
-    pub has_debug_output: bool,
+    pub coordinate_sets: u32,
+    /// By row of the table of state: how many indices it has here.
+    indices: Vec<u16>,
     /// After a reset, every call reports `GL_CONTEXT_LOST`.
     pub reports_resets: bool,
 }
 
 impl Device {
     /// Identifies the current context, if there is one, with calls that cannot raise an error.
-    ///
-    /// # Safety
-    /// `driver` must hold the entries of the context that is current, if any is.
-    pub unsafe fn probe(driver: &mut Driver) -> Option<Self> {
+    pub fn probe(driver: &mut Driver) -> Option<Self> {
         driver.resolve(None);
         if !driver.can_call(Command::GetString) || !driver.can_call(Command::GetIntegerv) {
             return None;
         }
-        // SAFETY: each name is asked for only where the version or an extension defines it, with one value.
-        unsafe {
-            let version_text = text(driver.GetString(VERSION))?;
-            let mut device = Self {
-                api: if version_text.starts_with("OpenGL ES") { Api::Es } else { Api::Compatibility },
-                version: parse_version(&version_text)?,
-                renderer: text(driver.GetString(RENDERER)).unwrap_or_default(),
-                version_text,
-                ..Self::default()
-            };
-            let extensions = if device.version >= 30 && driver.can_call(Command::GetStringi) {
-                let count = driver.integer(NUM_EXTENSIONS);
-                (0..count)
-                    .filter_map(|index| text(driver.GetStringi(EXTENSIONS, index)))
-                    .collect::<Vec<_>>()
-                    .join(" ")
-            } else {
-                text(driver.GetString(EXTENSIONS)).unwrap_or_default()
-            };
-            device.extensions =
-                extensions.split(' ').map(|name| name.trim_start_matches("GL_").into()).collect();
-            if device.api != Api::Es && device.lacks_deprecated_features(driver) {
-                device.api = Api::Core;
+        let version_text = driver.string(VERSION, None)?;
+        let mut device = Self {
+            api: if version_text.starts_with("OpenGL ES") { Api::Es } else { Api::Compatibility },
+            version: parse_version(&version_text)?,
+            renderer: driver.string(RENDERER, None).unwrap_or_default(),
+            version_text,
+            ..Self::default()
+        };
+        let extensions: Vec<String> = if device.version >= 30 && driver.can_call(Command::GetStringi) {
+            (0..driver.integer(NUM_EXTENSIONS))
+                .filter_map(|index| driver.string(EXTENSIONS, Some(index)))
+                .collect()
+        } else {
+            driver.string(EXTENSIONS, None).unwrap_or_default().split(' ').map(str::to_owned).collect()
+        };
+        device.extensions = extensions.iter().map(|name| name.trim_start_matches("GL_").into()).collect();
+        if device.api != Api::Es && device.lacks_deprecated_features(driver) {
+            device.api = Api::Core;
+        }
+        device.read_limits(driver);
+        driver.resolve(Some(&device));
+        device.indices = Row::all().map(|row| device.count_indices(driver, row)).collect();
+        Some(device)
+    }
+
+    fn lacks_deprecated_features(&self, driver: &mut Driver) -> bool {
+        self.version >= 30 && driver.integer(CONTEXT_FLAGS) & CONTEXT_FLAG_FORWARD_COMPATIBLE_BIT != 0
+            || self.version == 31 && !self.has("ARB_compatibility")
+            || self.version >= 32 && driver.integer(CONTEXT_PROFILE_MASK) & CONTEXT_CORE_PROFILE_BIT != 0
+    }
+
+    fn count_indices(&self, driver: &mut Driver, row: Row) -> u16 {
+        let info = row.info();
+        let has_extension = info.extensions.iter().any(|name| self.has(name));
+        let exists = if info.since == Since::DEPRECATED {
+            // A core profile or ES may list an extension without having its deprecated parts.
+            self.is(info.since) && (has_extension || info.extensions.is_empty())
+        } else {
+            self.is(info.since) || has_extension && self.is(Since::ALWAYS)
+        };
+        if !exists {
+            return 0;
+        }
+        let has_indexed_setter = |also: Command| {
+            let mut restorers = info.restorers.iter().filter(|(_, setter)| setter.gives_an_index());
+            driver.can_call(also) && restorers.any(|&(command, _)| driver.can_call(command))
+        };
+        let count = match row.per {
+            Per::Unit => self.texture_units,
+            Per::FixedUnit => driver.integer(MAX_TEXTURE_UNITS),
+            Per::CoordinateUnit | Per::CoordinateSet | Per::ClientUnit => self.coordinate_sets,
+            Per::Coordinate => 4 * self.coordinate_sets,
+            Per::Attribute => self.vertex_attributes,
+            Per::ClipPlane => driver.integer(MAX_CLIP_PLANES),
+            Per::DrawBuffer if has_indexed_setter(Command::ColorMaski) => {
+                1 + driver.integer(MAX_DRAW_BUFFERS)
             }
-            device.read_limits(driver);
-            driver.resolve(Some(&device));
-            Some(device)
-        }
+            Per::Viewport if has_indexed_setter(Command::ScissorIndexed) => 1 + driver.integer(MAX_VIEWPORTS),
+            Per::One | Per::DrawBuffer | Per::Viewport => 1,
+            Per::Face | Per::Light | Per::Index => info.limit.map_or(u32::MAX, |name| driver.integer(name)),
+        };
+        count.min(row.per.capacity().into()) as u16
     }
 
-    unsafe fn lacks_deprecated_features(&self, driver: &mut Driver) -> bool {
-        // SAFETY: the flags exist from 3.0 and the profile from 3.2.
-        unsafe {
-            self.version >= 30 && driver.integer(CONTEXT_FLAGS) & CONTEXT_FLAG_FORWARD_COMPATIBLE_BIT != 0
-                || self.version == 31 && !self.has("ARB_compatibility")
-                || self.version >= 32 && driver.integer(CONTEXT_PROFILE_MASK) & CONTEXT_CORE_PROFILE_BIT != 0
-        }
+    /// How many of a row's indices can be tracked here. It is 0 if the context does not have the row.
+    #[inline]
+    pub fn indices(&self, row: Row) -> u16 {
+        self.indices.get(row.id()).copied().unwrap_or(0)
     }
 
-    unsafe fn read_limits(&mut self, driver: &mut Driver) {
-        // SAFETY: each name has one value, and is asked for only where it exists.
-        let mut limit = |exists: bool, name| if exists { unsafe { driver.integer(name) } } else { 0 };
+    pub fn has_row(&self, row: Row) -> bool {
+        self.indices(row) > 0
+    }
+
+    fn read_limits(&mut self, driver: &mut Driver) {
+        let mut limit = |exists: bool, name| if exists { driver.integer(name) } else { 0 };
         let (shaders, es) = (self.is(Since::ALWAYS), self.api == Api::Es);
         self.texture_units = limit(shaders, MAX_COMBINED_TEXTURE_IMAGE_UNITS);
         self.fragment_texture_units = limit(shaders, MAX_TEXTURE_IMAGE_UNITS);
@@ -121,9 +155,8 @@ impl Device {
             self.version >= 30 || self.has("EXT_draw_buffers") || self.has("EXT_framebuffer_object");
         self.color_attachments = limit(several_targets, MAX_COLOR_ATTACHMENTS).max(1);
         let blocks = self.is(Since::both(31, 30));
-        self.uniform_buffer_bindings = limit(blocks, MAX_UNIFORM_BUFFER_BINDINGS);
         self.uniform_buffer_alignment = limit(blocks, UNIFORM_BUFFER_OFFSET_ALIGNMENT).max(1);
-        self.has_debug_output = self.is(Since::both(43, 32)) || self.has("KHR_debug");
+        self.coordinate_sets = limit(self.is(Since::DEPRECATED), MAX_TEXTURE_COORDS);
         let robust = self.offers(Command::GetGraphicsResetStatus)
             || ["ARB_robustness", "EXT_robustness"].iter().any(|name| self.has(name));
         self.reports_resets = limit(robust, RESET_NOTIFICATION_STRATEGY) == LOSE_CONTEXT_ON_RESET;
@@ -161,11 +194,6 @@ impl Device {
             version.map_or_else(|| self.has(provider), |version| self.version >= version)
         })
     }
-}
-
-unsafe fn text(string: Pointer) -> Option<String> {
-    // SAFETY: the driver's strings end in a NUL.
-    (!string.is_null()).then(|| unsafe { CStr::from_ptr(string.cast()) }.to_string_lossy().into_owned())
 }
 
 fn parse_version(text: &str) -> Option<Version> {

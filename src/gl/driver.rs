@@ -71,6 +71,10 @@ pub enum Fill {
 }
 
 /// Makes the proxy's own calls, through methods named after the commands.
+///
+/// Having one means that its context is current on this thread: whoever owns it lends it out only then. So a call
+/// that takes no pointer is safe. A name that the context lacks would raise an error that the program could see,
+/// so callers check the [`Device`] first.
 pub struct Driver {
     pub entries: Arc<Entries>,
     /// By core command: the entry of whichever of its names the context offers.
@@ -83,7 +87,9 @@ pub struct Driver {
 }
 
 impl Driver {
-    pub fn new(entries: Arc<Entries>) -> Self {
+    /// # Safety
+    /// It must be used only while a context that these entries serve is current.
+    pub unsafe fn new(entries: Arc<Entries>) -> Self {
         Self {
             entries,
             own: Box::new([None; COMMAND_COUNT]),
@@ -118,102 +124,99 @@ impl Driver {
     }
 
     pub fn can_call(&self, command: Command) -> bool {
-        self.own[command.index()].is_some()
+        self.own[command.core().index()].is_some()
     }
 
     fn own_entry(&mut self, command: Command) -> Entry {
         if self.counting {
             self.calls.add(command);
         }
-        self.own[command.index()].unwrap_or_else(|| panic!("the loader gave no address for {command:?}"))
+        self.own[command.core().index()]
+            .unwrap_or_else(|| panic!("the loader gave no address for {command:?}"))
     }
 
-    /// # Safety
-    /// The context must be current, and `name` must have exactly `N` values.
-    pub unsafe fn integers<const N: usize>(&mut self, name: u32) -> [u32; N] {
-        let mut values = [0_u32; N];
-        // SAFETY: the caller vouches for the length.
-        unsafe { self.GetIntegerv(name, values.as_mut_ptr()) };
-        values
+    /// The first `N` values of a name that has at most 16.
+    pub fn integers<const N: usize>(&mut self, name: u32) -> [u32; N] {
+        // SAFETY: the only names with more values list formats, which the proxy never asks for.
+        let values: [u32; 16] = self.read(|gl, to| unsafe { gl.GetIntegerv(name, to) });
+        std::array::from_fn(|at| values[at])
     }
 
-    /// # Safety
-    /// The context must be current, and `name` must have one value.
-    pub unsafe fn integer(&mut self, name: u32) -> u32 {
-        // SAFETY: passed on to the caller.
-        unsafe { self.integers::<1>(name)[0] }
+    pub fn integer(&mut self, name: u32) -> u32 {
+        self.integers::<1>(name)[0]
+    }
+
+    pub fn string(&mut self, name: u32, index: Option<u32>) -> Option<String> {
+        let text = match index {
+            Some(index) => self.GetStringi(name, index),
+            None => self.GetString(name),
+        };
+        if text.is_null() {
+            return None;
+        }
+        // SAFETY: the driver's strings end in a NUL.
+        Some(unsafe { CStr::from_ptr(text.cast()) }.to_string_lossy().into_owned())
+    }
+
+    /// A parameter of the buffer that is bound to a target.
+    pub fn buffer_value(&mut self, target: u32, name: u32) -> u32 {
+        // SAFETY: each of a buffer's parameters has one value.
+        self.read(|gl, to| unsafe { gl.GetBufferParameteriv(target, name, to) })
+    }
+
+    /// A parameter of one of the draw framebuffer's attachments.
+    pub fn attachment_value(&mut self, attachment: u32, name: u32) -> u32 {
+        let target = super::enums::FRAMEBUFFER;
+        // SAFETY: each of an attachment's parameters has one value.
+        self.read(|gl, to| unsafe { gl.GetFramebufferAttachmentParameteriv(target, attachment, name, to) })
+    }
+
+    /// A parameter of a program that has one value.
+    pub fn program_value(&mut self, program: u32, name: u32) -> u32 {
+        // SAFETY: no parameter has more than three values.
+        self.read::<[u32; 4]>(|gl, to| unsafe { gl.GetProgramiv(program, name, to) })[0]
     }
 
     /// Makes one of the proxy's own calls from its words, if the context has the command.
     ///
     /// # Safety
-    /// The context must be current, and the call must be sound in GL's terms.
+    /// Each pointer must have as much behind it as the call reads or writes.
+    #[inline]
     pub unsafe fn call(&mut self, command: Command, args: Args) {
         if self.can_call(command) {
-            // SAFETY: passed on to the caller.
+            // SAFETY: the entry is the command's, and the caller vouches for the memory.
             unsafe { self.own_entry(command).invoke(command, args) };
         }
     }
 
-    /// # Safety
-    /// The context must be current, and must have the attribute and the name.
-    pub unsafe fn attribute(&mut self, index: u32, name: u32) -> u32 {
-        // SAFETY: passed on to the caller; each of an array's names has one value.
-        self.read(|gl, to| unsafe { gl.GetVertexAttribiv(index, name, to) })
-    }
-
-    /// An attribute array's buffer, size, type, normalisation and stride.
-    ///
-    /// # Safety
-    /// The context must be current, and must have the attribute.
-    pub unsafe fn attribute_layout(&mut self, index: u32) -> [u32; 5] {
-        use super::enums::*;
-        let names = [
-            VERTEX_ATTRIB_ARRAY_BUFFER_BINDING,
-            VERTEX_ATTRIB_ARRAY_SIZE,
-            VERTEX_ATTRIB_ARRAY_TYPE,
-            VERTEX_ATTRIB_ARRAY_NORMALIZED,
-            VERTEX_ATTRIB_ARRAY_STRIDE,
-        ];
-        // SAFETY: passed on to the caller.
-        names.map(|name| unsafe { self.attribute(index, name) })
-    }
-
     /// Fills `bytes` from the bound buffer, and tells whether it could. The range must be readable.
-    pub unsafe fn read_buffer(&mut self, target: u32, offset: usize, bytes: &mut [u8]) -> bool {
+    pub fn read_buffer(&mut self, target: u32, offset: usize, bytes: &mut [u8]) -> bool {
         let (offset, length) = (offset as isize, bytes.len() as isize);
-        // SAFETY: the caller vouches that the context is current, and exactly `bytes` is written.
-        unsafe {
-            // Without the wait, what NVIDIA gives can lack the latest `glBufferSubData`.
-            self.Finish();
-            if self.can_call(Command::GetBufferSubData) {
-                self.GetBufferSubData(target, offset, length, bytes.as_mut_ptr());
-                return true;
-            }
-            let mapping = self.MapBufferRange(target, offset, length, super::enums::MAP_READ_BIT);
-            if mapping.is_null() {
-                return false;
-            }
-            bytes.copy_from_slice(std::slice::from_raw_parts(mapping.cast(), bytes.len()));
-            self.UnmapBuffer(target) != 0
+        // Without the wait, what NVIDIA gives can lack the latest `glBufferSubData`.
+        self.Finish();
+        if self.can_call(Command::GetBufferSubData) {
+            // SAFETY: exactly `bytes` is written.
+            unsafe { self.GetBufferSubData(target, offset, length, bytes.as_mut_ptr()) };
+            return true;
         }
+        let mapping = self.MapBufferRange(target, offset, length, super::enums::MAP_READ_BIT);
+        if mapping.is_null() {
+            return false;
+        }
+        // SAFETY: the driver has just mapped this many bytes there.
+        bytes.copy_from_slice(unsafe { std::slice::from_raw_parts(mapping.cast(), bytes.len()) });
+        self.UnmapBuffer(target) != 0
     }
 
     /// Fills the bound buffer.
-    ///
-    /// # Safety
-    /// The context must be current.
-    pub unsafe fn upload(&mut self, target: u32, how: Fill, bytes: &[u8]) {
+    pub fn upload(&mut self, target: u32, how: Fill, bytes: &[u8]) {
         self.uploaded_bytes += bytes.len() as u64;
+        let (length, start) = (bytes.len() as isize, bytes.as_ptr());
         // SAFETY: the length is the slice's.
         unsafe {
             match how {
-                Fill::Replace { usage } => {
-                    self.BufferData(target, bytes.len() as isize, bytes.as_ptr(), usage)
-                }
-                Fill::At { offset } => {
-                    self.BufferSubData(target, offset as isize, bytes.len() as isize, bytes.as_ptr())
-                }
+                Fill::Replace { usage } => self.BufferData(target, length, start, usage),
+                Fill::At { offset } => self.BufferSubData(target, offset as isize, length, start),
             }
         }
     }

@@ -1,6 +1,6 @@
 //! The vocabulary of `rules.txt`: how a command is counted, and what it does to GL's state.
 
-use super::{Args, ObjectKind};
+use super::{Args, DrawForm, ObjectKind, Setters};
 
 /// The counter that a command adds to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +20,7 @@ pub enum Category {
     Other,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Effect {
     /// Not modelled: it may have changed anything in the context.
     Barrier,
@@ -40,28 +40,35 @@ pub enum Effect {
     Submit,
     /// After it, the program may rely on edits that another context made.
     Wait,
-    Set(Setter),
+    /// Writes rows of the table of state.
+    Set(Setters),
     Uniform(UniformSetter),
-    TexParameter,
-    Forget(Scope),
-    Mode(ModeSetter),
-    PatchParameter,
+    /// Sets a uniform of doubles, 64-bit integers or handles. With `named`, the first argument is the program.
+    WideUniform {
+        named: bool,
+    },
+    /// Selects subroutines, which last until the next `glUseProgram`.
+    Subroutines,
+    Stack(StackOp),
+    InterleavedArrays,
+    RenderMode,
+    Multiview,
     Draw(DrawForm),
-    Legacy(Legacy),
+    Begin,
     Vertex,
-    /// `glVertexAttrib*`, which is a vertex when it sets attribute 0 between Begin and End.
-    CurrentAttribute,
+    End,
+    List(ListOp),
     Buffer(BufferOp, BufferRef),
     Image(ImageArguments),
     /// Gives a texture storage that something else can write.
     SharedStorage,
+    CreateTextures,
     Delete(ObjectKind),
     DeleteProgram,
     CompileShader,
     ShaderBinary,
     LinkProgram,
     ProgramBinary,
-    BlockBinding,
     Feedback {
         active: bool,
     },
@@ -72,55 +79,12 @@ impl Effect {
     pub fn only_reads(self) -> bool {
         matches!(self, Self::Read | Self::GetState | Self::Lookup | Self::GetError | Self::ResetStatus)
     }
-}
 
-/// Commands that store their arguments in modelled state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Setter {
-    Enable,
-    Disable,
-    BlendFunc,
-    BlendFuncSeparate,
-    BlendEquation,
-    BlendEquationSeparate,
-    BlendColor,
-    ColorMask,
-    DepthFunc,
-    DepthMask,
-    DepthRange,
-    DepthRangef,
-    CullFace,
-    FrontFace,
-    Viewport,
-    Scissor,
-    LineWidth,
-    PolygonOffset,
-    StencilFunc,
-    StencilFuncSeparate,
-    StencilOp,
-    StencilOpSeparate,
-    StencilMask,
-    StencilMaskSeparate,
-    ClearColor,
-    ClearDepth,
-    ClearDepthf,
-    ClearStencil,
-    PixelStorei,
-    ActiveTexture,
-    BindTexture,
-    BindSampler,
-    BindBuffer,
-    BindBufferBase,
-    BindBufferRange,
-    BindFramebuffer,
-    BindRenderbuffer,
-    BindVertexArray,
-    UseProgram,
-    EnableVertexAttribArray,
-    DisableVertexAttribArray,
-    VertexAttribPointer,
-    VertexAttribIPointer,
-    VertexAttribDivisor,
+    /// Whether it is one of the calls that give a vertex between Begin and End.
+    #[inline(always)]
+    pub const fn is_per_vertex(self) -> bool {
+        matches!(self, Self::Vertex | Self::Set(Setters { is_per_vertex: true, .. }))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -194,71 +158,23 @@ impl UniformSetter {
     }
 }
 
-/// A part of the modelled state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
-    Capabilities,
-    Blend,
-    ColorMask,
-    /// With the scissor box and the depth range.
-    Viewport,
-    PolygonOffset,
-    PixelStore,
-    /// Texture and sampler bindings.
-    Textures,
-    TextureParameters,
-    Buffers,
-    Program,
-    Uniforms,
-    /// The contents of the vertex array that the call names, or else of the bound one.
-    VertexArray,
-    /// What `glPopAttrib` can restore.
-    Context,
-    /// What `glPopClientAttrib` can restore.
-    Client,
-}
-
-/// Commands that can turn on a way of drawing in which merging is not exact.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ModeSetter {
-    PolygonMode,
-    ProvokingVertex,
-    RenderMode,
-    Multiview,
-}
-
-/// Where a draw's size is among its arguments. The primitive mode is always the first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DrawForm {
-    Arrays,
-    Elements,
-    RangeElements,
-    /// With instances, a base vertex or a base instance.
-    Extended {
-        count: u8,
-        instances: Option<u8>,
-        indexed: bool,
-    },
-    Multi {
-        counts: u8,
-        draws: u8,
-        indexed: bool,
-    },
-    Rectangle,
-    /// Only the GPU knows its size.
-    Indirect,
+pub enum StackOp {
+    PushMatrix,
+    PopMatrix,
+    PushAttrib,
+    PopAttrib,
+    PushClientAttrib,
+    PopClientAttrib,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Legacy {
-    Begin,
-    End,
+pub enum ListOp {
     NewList,
     EndList,
     CallList,
     CallLists,
     DeleteLists,
-    ListBase,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -290,6 +206,14 @@ pub enum ImageArguments {
 }
 
 impl ImageArguments {
+    /// The position of the pointer to the data.
+    pub fn data(self) -> usize {
+        match self {
+            Self::Compressed { size } => usize::from(size) + 1,
+            Self::Plain { pixels, .. } => pixels.into(),
+        }
+    }
+
     /// The pixels' own bytes, without row padding.
     pub fn bytes(self, args: Args) -> u64 {
         let extent = |at: u8| args.int(at.into()).max(0) as u64;

@@ -1,22 +1,36 @@
-//! GL itself: the command table, a call's arguments, and the driver's entry points.
+//! GL itself: the table of commands, the table of state, a call's arguments, and the driver's entry points.
 
 mod args;
+mod call;
 mod command;
 mod device;
+mod draw;
 mod driver;
 mod effect;
 mod object;
 mod parameter;
+mod role;
+mod setter;
 mod sizes;
+pub(crate) mod state_table;
+mod value;
 
 pub use args::{Args, AsPointer, Handle, Pointer, Word};
+#[cfg(feature = "cli")]
+pub use call::Recorded;
+pub use call::{LiveCall, Memory};
 pub use command::{COMMAND_COUNT, CallCounts, Command};
 pub use device::{Api, Device, Since};
+pub use draw::{DrawArguments, DrawCall, DrawForm, IndexSource};
 pub use driver::{Driver, Entries, Entry, Fill};
 pub use effect::*;
 pub use object::ObjectKind;
 pub use parameter::{Length, Parameter, Type};
-pub use sizes::{index_size, pixel_size, primitive_count, scalar_size};
+pub use role::Role;
+pub use setter::{Encoded, Rows, Selectors, Setter, Setters, Write};
+pub use sizes::{first_level, index_size, pixel_size, primitive_count, scalar_size};
+pub use state_table::*;
+pub use value::{ArrayPointer, AttributeFormat, Field, Fields, Value, each_field};
 
 /// The registry's enums, without their `GL_` prefix.
 #[allow(dead_code, non_upper_case_globals)]

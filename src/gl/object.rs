@@ -50,6 +50,14 @@ kinds! {
 }
 
 impl ObjectKind {
+    /// Whether the contexts of a share group have these objects in common.
+    pub fn is_shared(self) -> bool {
+        matches!(
+            self,
+            Self::Buffer | Self::Program | Self::Renderbuffer | Self::Sampler | Self::Shader | Self::Texture
+        )
+    }
+
     /// Shaders and programs draw on the same names.
     pub fn namespace(self) -> Self {
         if self == Self::Shader { Self::Program } else { self }

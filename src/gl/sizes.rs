@@ -1,6 +1,19 @@
 //! How many primitives, and how many bytes, GL's enums stand for.
 
 use super::enums::*;
+use super::{Args, Command};
+
+/// The internal format, width and height that a call gives to the first level of a two-dimensional texture.
+/// The call's first argument is the target, or else the texture.
+pub fn first_level(command: Command, args: Args) -> Option<[u32; 3]> {
+    let positions = match command.core() {
+        Command::TexImage2D | Command::CompressedTexImage2D if args.uint(1) == 0 => [2, 3, 4],
+        Command::TexStorage2D | Command::TextureStorage2D => [2, 3, 4],
+        Command::CopyTexImage2D if args.uint(1) == 0 => [2, 5, 6],
+        _ => return None,
+    };
+    Some(positions.map(|at| args.uint(at)))
+}
 
 /// The whole primitives that `vertices` make. A mode that does not exist makes none.
 #[inline(always)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::Profiler;
-use super::current::Context;
+use super::context::Context;
 use crate::Report;
 use crate::pipeline::Pipeline;
 use crate::state::Mailbox;
@@ -19,8 +19,11 @@ pub struct Scope {
 
 impl Drop for Scope {
     fn drop(&mut self) {
-        self.context.iter().for_each(|mailbox| _ = mailbox.ended_scopes.fetch_add(1, Ordering::Relaxed));
-        Context::with_current(Pipeline::end_owed_scopes);
+        if let Some(mailbox) = &self.context {
+            mailbox.ended_scopes.fetch_add(1, Ordering::Relaxed);
+        }
+        // SAFETY: it makes no GL call.
+        unsafe { Context::with_current(Pipeline::end_owed_scopes) };
     }
 }
 
@@ -62,7 +65,8 @@ impl Profiler {
     /// and reports give each one's counts and time. It makes no GL call.
     pub fn scope(&self, name: &str) -> Scope {
         let mut context = None;
-        Context::with_current(|pipeline| context = Some(pipeline.begin_scope(name)));
+        // SAFETY: it makes no GL call.
+        unsafe { Context::with_current(|pipeline| context = Some(pipeline.begin_scope(name))) };
         Scope { context, stays_on_its_thread: PhantomData }
     }
 

@@ -1,7 +1,9 @@
 //! Where calls enter: the entry points that the program is given, and the handle that steers them.
 
-mod current;
+mod context;
+mod dispatch;
 mod findings;
+mod native;
 mod profiler;
 #[cfg(feature = "trace")]
 mod recording;
@@ -11,11 +13,11 @@ mod unregistered;
 use std::ffi::CStr;
 
 #[cfg(any(can_preload, feature = "cli"))]
-pub use current::Context;
-#[cfg(can_preload)]
-pub use current::LATEST_ENTRIES;
+pub use context::Context;
 #[cfg(feature = "cli")]
-pub use current::route;
+pub use dispatch::dispatch;
+#[cfg(can_preload)]
+pub use dispatch::{LATEST_ENTRIES, RESOLVER};
 pub use findings::Scope;
 pub use profiler::Profiler;
 
@@ -40,10 +42,10 @@ pub fn stand_in(name: &CStr, address: Pointer, keep: impl FnOnce(Command)) -> Op
 
 #[allow(non_snake_case, clippy::all, clippy::undocumented_unsafe_blocks)]
 mod generated {
-    use super::current::{quick, quick_recorded, route, route_slowly};
+    use super::dispatch::{dispatch, dispatch_declined, fast_path, recorded_fast_path};
     use super::thread::is_likely_recording;
     use crate::gl::*;
-    use crate::pipeline::{Effort, Route};
+    use crate::pipeline::{Action, Tier};
 
     pub struct Thunk(pub Pointer);
 

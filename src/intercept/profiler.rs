@@ -3,7 +3,8 @@
 use std::ffi::{CStr, c_void};
 use std::sync::{Arc, MutexGuard};
 
-use super::current::{Context, LATEST_ENTRIES};
+use super::context::Context;
+use super::dispatch::LATEST_ENTRIES;
 use crate::gl::Entries;
 use crate::lock;
 use crate::pipeline::{Controls, History, Pipeline};
@@ -12,7 +13,8 @@ use crate::stats::{DeviceInfo, FrameDetail, FrameStats, Optimize};
 /// Counts, times and optimises the calls of one GL context.
 ///
 /// Clones steer and read the same context, from any thread. [`Self::end_frame`], [`Self::flush`] and
-/// [`Self::forget_state`] call GL, so the context must be current on the thread that calls them.
+/// [`Self::forget_state`] call GL. Where the context is not current on the calling thread, or is gone, they do nothing,
+/// and say so once on standard error.
 ///
 /// ```no_run
 /// # fn get_proc_address(_: &std::ffi::CStr) -> *const std::ffi::c_void { std::ptr::null() }
@@ -40,7 +42,7 @@ impl Drop for Handle {
         let _ = self.context.exchange.finish_recording();
         // With nobody left to end frames, a held draw could miss its swap.
         *lock(&self.context.exchange.controls) = Controls { retired: true, ..Controls::default() };
-        self.context.share.mailbox.ring();
+        self.context.share.mailbox.mark_dirty();
         lock(&self.context.exchange.history).close();
     }
 }
@@ -73,7 +75,11 @@ impl Profiler {
     ///
     /// Load with the context current; that also makes this the thread's [current](Self::make_current) profiler.
     /// Wrap again for a second library on the same context, or for a context that replaces a lost one.
-    pub fn wrap<L>(&self, mut loader: L) -> impl FnMut(&CStr) -> *const c_void + use<L>
+    ///
+    /// # Safety
+    /// As for `glow::Context::from_loader_function`: `loader` must give the GL function of each name, or null. The
+    /// profiler calls those functions too. No other thread may be making calls in this context while it is loaded.
+    pub unsafe fn wrap<L>(&self, mut loader: L) -> impl FnMut(&CStr) -> *const c_void + use<L>
     where
         L: FnMut(&CStr) -> *const c_void,
     {
@@ -83,27 +89,32 @@ impl Profiler {
             let context = profiler.context();
             if !std::mem::replace(&mut attached, true) {
                 context.entries.load_own(&mut loader);
-                context.enter(Pipeline::rewrap);
-                context.share.mailbox.ring();
+                context.forget_native_context();
+                // SAFETY: the caller vouches that no other thread is in this context, and it makes no GL call.
+                unsafe { context.enter(Pipeline::rewrap) };
+                context.share.mailbox.mark_dirty();
             }
             profiler.intercept(name, loader(name))
         }
     }
 
     /// [`Self::wrap`] for loaders that take a `&str`, such as the `gl` crate's.
-    pub fn wrap_str<L>(&self, mut loader: L) -> impl FnMut(&str) -> *const c_void + use<L>
+    ///
+    /// # Safety
+    /// As for [`Self::wrap`].
+    pub unsafe fn wrap_str<L>(&self, mut loader: L) -> impl FnMut(&str) -> *const c_void + use<L>
     where
         L: FnMut(&str) -> *const c_void,
     {
-        let mut wrapped = self.wrap(move |name| loader(&name.to_string_lossy()));
+        // SAFETY: the caller vouches for the loader.
+        let mut wrapped = unsafe { self.wrap(move |name| loader(&name.to_string_lossy())) };
         move |name| std::ffi::CString::new(name).map_or(std::ptr::null(), |name| wrapped(&name))
     }
 
     fn intercept(&self, name: &CStr, address: *const c_void) -> *const c_void {
         let keep = |command| {
-            [&self.context().entries, &LATEST_ENTRIES]
-                .into_iter()
-                .for_each(|entries| entries.set(command, address))
+            self.context().entries.set(command, address);
+            LATEST_ENTRIES.set(command, address);
         };
         super::stand_in(name, address, keep).unwrap_or_else(|| {
             self.retire(name);
@@ -127,32 +138,37 @@ impl Profiler {
     /// Only programs with several contexts, or that move one between threads, need it. [`Self::flush`] the old
     /// context before the window system switches, and call this after.
     pub fn make_current(&self) {
-        self.context().make_current();
+        self.context().try_make_current();
     }
 
     /// Ends the frame. Call it after the frame's last GL call, and before the swap.
     pub fn end_frame(&self) {
-        // SAFETY: the pipeline calls GL only once the program has, and then the context is current, as documented.
-        self.context().enter(|pipeline| unsafe { pipeline.end_frame() });
+        self.context().enter_if_current("end_frame", Pipeline::end_frame);
     }
 
     /// Sends any draws that batching holds. Call it mid-frame before switching context, or before code that
     /// reaches GL without this profiler's loader. It does not call `glFlush`.
     pub fn flush(&self) {
-        // SAFETY: as in `end_frame`.
-        self.context().enter(|pipeline| unsafe { pipeline.flush() });
+        self.context().enter_if_current("flush", Pipeline::flush);
     }
 
     /// Call it after code that reaches GL without this profiler's loader, and may have left other state bound or
     /// set. That code must leave the program's own objects alone.
     pub fn forget_state(&self) {
-        // SAFETY: as in `end_frame`.
-        self.context().enter(|pipeline| unsafe { pipeline.forget_state() });
+        self.context().enter_if_current("forget_state", Pipeline::forget_state);
+    }
+
+    /// Compares what the profiler knows of the context with the driver's own answers, and describes each difference.
+    ///
+    /// It is for debugging, as it makes hundreds of GL calls. A difference means that GL was used without this
+    /// profiler's loader and without [`Self::forget_state`], or else that glowscope has a fault.
+    pub fn check_state(&self) -> Vec<String> {
+        self.context().enter_if_current("check_state", Pipeline::check_state).unwrap_or_default()
     }
 
     pub(super) fn control(&self, change: impl FnOnce(&mut Controls)) {
         change(&mut lock(&self.context().exchange.controls));
-        self.context().exchange.ring();
+        self.context().exchange.mark_dirty();
     }
 
     /// Switches optimisations: from this frame if it has not drawn yet, or else from the next.

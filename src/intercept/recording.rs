@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Profiler;
-use super::current::Context;
+use super::context::Context;
 use crate::files::{self, FileKind};
 use crate::lock;
 use crate::pipeline::{Exchange, Pipeline};
@@ -42,7 +42,7 @@ impl Profiler {
                 crate::warn(format!("{error}; the recording ends here"));
             }
             if let Some(exchange) = watched.upgrade() {
-                exchange.ring();
+                exchange.mark_dirty();
             }
         })?;
         let session = self.record_to(Writer::new(file), options);
@@ -63,7 +63,7 @@ impl Profiler {
         let (exchange, session) = (self.exchange(), Arc::new(Session::new(writer, options)));
         self.history().add_sink(Box::new(session.clone()));
         lock(&exchange.controls).recording = Some(session.clone());
-        exchange.ring();
+        exchange.mark_dirty();
         session
     }
 }
@@ -72,9 +72,10 @@ impl Exchange {
     /// It calls no GL, so any thread may call it at any time.
     pub fn finish_recording(&self) -> Result<(), TraceError> {
         let Some(session) = lock(&self.controls).recording.take() else { return Ok(()) };
-        Context::with_current(Pipeline::commit_recording);
+        // SAFETY: committing makes no GL call.
+        unsafe { Context::with_current(Pipeline::commit_recording) };
         lock(&self.history).publish_before(u64::MAX);
-        self.ring();
+        self.mark_dirty();
         session.writer.finish()
     }
 }

@@ -4,18 +4,18 @@ use std::cell::Cell;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
 
-use super::current::Context;
-use crate::pipeline::{Lane, Pipeline};
+use super::context::Context;
+use crate::pipeline::{FastPath, Pipeline};
 
 /// Has no destructor, so that reading it needs no check.
 pub struct Thread {
     pub context: Cell<*const Context>,
-    /// By [`Lane`]: the context's pipeline, or null. At most one is open, so one load tells a call all that it needs.
-    lanes: [AtomicPtr<Pipeline>; 3],
+    /// By [`FastPath`]: the context's pipeline, or null. At most one is open, so one load tells a call all that it needs.
+    fast_paths: [AtomicPtr<Pipeline>; FastPath::COUNT],
     /// Something wants the pipeline's attention. Other threads set this.
-    pub ringing: AtomicBool,
-    pub busy: Cell<bool>,
-    pub has_nested: Cell<bool>,
+    pub is_dirty: AtomicBool,
+    pub is_busy: Cell<bool>,
+    pub has_nested_calls: Cell<bool>,
 }
 
 /// One thread, in most programs the only one that draws, has its record in a static instead.
@@ -58,17 +58,17 @@ pub fn thread_id() -> usize {
 #[inline(always)]
 pub fn is_likely_recording() -> bool {
     cfg!(feature = "trace")
-        && !PRIMARY.thread.lanes[Lane::Recording as usize].load(Ordering::Relaxed).is_null()
+        && !PRIMARY.thread.fast_paths[FastPath::Recording as usize].load(Ordering::Relaxed).is_null()
 }
 
 impl Thread {
     const fn new() -> Self {
         Self {
             context: Cell::new(ptr::null()),
-            lanes: [const { AtomicPtr::new(ptr::null_mut()) }; 3],
-            ringing: AtomicBool::new(true),
-            busy: Cell::new(false),
-            has_nested: Cell::new(false),
+            fast_paths: [const { AtomicPtr::new(ptr::null_mut()) }; FastPath::COUNT],
+            is_dirty: AtomicBool::new(true),
+            is_busy: Cell::new(false),
+            has_nested_calls: Cell::new(false),
         }
     }
 
@@ -102,37 +102,46 @@ impl Thread {
         _ = PRIMARY.owner.compare_exchange(thread_id(), 0, Ordering::AcqRel, Ordering::Relaxed);
     }
 
-    pub fn shut(&self) {
-        self.lanes.iter().for_each(|lane| lane.store(ptr::null_mut(), Ordering::Relaxed));
+    /// The context whose pipeline this thread owns.
+    #[inline(always)]
+    pub fn owned_context(&self) -> Option<&Context> {
+        // SAFETY: the thread's keeper holds the context.
+        unsafe { self.context.get().as_ref() }.filter(|context| context.is_owned())
     }
 
-    /// Lets calls take the quick route, if the pipeline allows. The record must be shut.
-    pub fn open(&self, pipeline: &mut Pipeline) {
-        if let Some(lane) = pipeline.lane() {
-            self.lanes[lane as usize].store(pipeline, Ordering::Relaxed);
+    pub fn close_fast_path(&self) {
+        for path in &self.fast_paths {
+            path.store(ptr::null_mut(), Ordering::Relaxed);
         }
     }
 
-    /// The pipeline, if a call may take the quick route through it in this lane.
+    /// Lets calls take the fast path, if the pipeline allows. It must be closed.
+    pub fn open_fast_path(&self, pipeline: &mut Pipeline) {
+        if let Some(path) = pipeline.fast_path() {
+            self.fast_paths[path as usize].store(pipeline, Ordering::Relaxed);
+        }
+    }
+
+    /// The pipeline, if a call may take the fast path through it in this form.
     ///
     /// # Safety
     /// It must be the calling thread's record, and the reference must be dropped before GL is called.
     #[inline(always)]
-    pub unsafe fn pipeline<'a>(&self, lane: Lane) -> Option<&'a mut Pipeline> {
-        // SAFETY: the thread keeps its pipeline alive. It is open only while the thread is not busy, and the bell
-        // rings when the thread stops being its owner.
-        let pipeline = || unsafe { self.lanes[lane as usize].load(Ordering::Relaxed).as_mut() };
-        if self.ringing.load(Ordering::Relaxed) { None } else { pipeline() }
+    pub unsafe fn pipeline<'a>(&self, path: FastPath) -> Option<&'a mut Pipeline> {
+        // SAFETY: the thread keeps its pipeline alive. It is open only while the thread is not busy, and the dirty
+        // flag is set when the thread stops being its owner.
+        let pipeline = || unsafe { self.fast_paths[path as usize].load(Ordering::Relaxed).as_mut() };
+        if self.is_dirty.load(Ordering::Relaxed) { None } else { pipeline() }
     }
 
-    /// [`Self::pipeline`] for a primary thread that only observes. Any other call is turned away by the first test.
+    /// [`Self::pipeline`] for a primary thread. Any other call is turned away by the first test.
     ///
     /// # Safety
     /// The reference must be dropped before GL is called.
     #[inline(always)]
-    pub unsafe fn observing_pipeline<'a>() -> Option<&'a mut Pipeline> {
-        let pipeline = PRIMARY.thread.lanes[Lane::Observing as usize].load(Ordering::Relaxed);
-        let is_open = !pipeline.is_null() && !Self::primary()?.ringing.load(Ordering::Relaxed);
+    pub unsafe fn primary_pipeline<'a>(path: FastPath) -> Option<&'a mut Pipeline> {
+        let pipeline = PRIMARY.thread.fast_paths[path as usize].load(Ordering::Relaxed);
+        let is_open = !pipeline.is_null() && !Self::primary()?.is_dirty.load(Ordering::Relaxed);
         // SAFETY: as in `pipeline`. Only the primary thread, which this is, writes what was read.
         is_open.then(|| unsafe { &mut *pipeline })
     }

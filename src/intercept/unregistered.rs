@@ -5,7 +5,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::current::before_unregistered_call;
+use super::dispatch::before_unregistered_call;
 use crate::gl::Pointer;
 
 macro_rules! wide {
@@ -13,7 +13,8 @@ macro_rules! wide {
         type Wide = unsafe extern "C" fn($($word: usize,)* $($float: f64,)*) -> usize;
 
         unsafe extern "C" fn stand_in<const ROW: usize, const COLUMN: usize>($($word: usize,)* $($float: f64,)*) -> usize {
-            before_unregistered_call();
+            // SAFETY: this stands in for a GL function.
+            unsafe { before_unregistered_call() };
             // SAFETY: a stand-in is handed out only once its target is set, and the caller vouches for the call.
             unsafe { std::mem::transmute::<usize, Wide>(TARGETS[ROW][COLUMN].load(Ordering::Acquire))($($word,)* $($float,)*) }
         }

@@ -1,17 +1,16 @@
-//! One run of held draws: what it needs to start, what may join it, and how it is sent.
+//! One run of pending draws: what it needs to start, what may join it, and how it is sent.
 //!
 //! A batch starts with the driver in the state of its first draw, and that state stays until the batch is sent.
-//! Only draws that are certain to succeed are held, so errors keep their order.
+//! Only draws that are certain to succeed are kept pending, so errors keep their order.
 
 use super::geometry::{Draw, Geometry};
-use super::plan::{MAX_TEXTURES, Plan, Role, Wish};
+use super::plan::{MAX_TEXTURES, Plan, UniformUse, VariantRequest};
 use super::prepare::mute_debug_output;
 use super::stream::Stream;
-use super::variant::Room;
-use super::{Deferred, Link};
-use crate::gl::enums::*;
-use crate::gl::{Args, Command, Entry};
-use crate::state::{Described, ProgramId, Slot, State, TRACKED_UNITS, Value};
+use super::variant::VariantCapacity;
+use super::{DriverAccess, Journal, MERGED_UNITS};
+use crate::gl::{Args, Command, Entry, ObjectKind, Row, Value};
+use crate::state::{ProgramId, State};
 use crate::stats::BreakReason;
 
 /// A draw as the program made it.
@@ -46,32 +45,29 @@ pub struct Batch {
 
 /// The units, other than those that a program samples, on which a batch's further textures go.
 pub fn spare_units(sampled: u32) -> impl Iterator<Item = u32> + Clone {
-    (0..TRACKED_UNITS).filter(move |unit| sampled & 1 << unit == 0)
+    (0..MERGED_UNITS).filter(move |unit| sampled & 1 << unit == 0)
 }
 
 impl Batch {
-    /// Adds a draw, or says why not. What a new variant could have taken goes into `wishes`.
+    /// Adds a draw, or says why not. What a new variant could have taken goes into `requests`.
     /// `attached` is the textures that are being drawn into.
-    ///
-    /// # Safety
-    /// `draw` must be a call that the program is making now.
     #[inline(never)]
-    pub unsafe fn join(
+    pub fn join(
         &mut self,
         state: &State,
-        deferred: &mut Deferred,
+        journal: &mut Journal,
         geometry: &mut Geometry,
         draw: Draw,
         attached: &[u32],
-        wishes: &mut Vec<Wish>,
+        requests: &mut Vec<VariantRequest>,
     ) -> Result<(), BreakReason> {
         let mut varies = self.varies;
         let compared = self
-            .compare_slots(state, deferred, wishes)
-            .and_then(|()| self.compare_uniforms(state, deferred, &mut varies, wishes));
-        compared.inspect_err(|_| wishes.clear())?;
-        if let Some(wish) = wishes.first() {
-            return Err(if let Wish::Texture(_) = wish {
+            .compare_slots(state, journal, requests)
+            .and_then(|()| self.compare_uniforms(state, journal, &mut varies, requests));
+        compared.inspect_err(|_| requests.clear())?;
+        if let Some(request) = requests.first() {
+            return Err(if let VariantRequest::Texture(_) = request {
                 BreakReason::Texture
             } else {
                 BreakReason::Uniform
@@ -79,7 +75,7 @@ impl Batch {
         }
         let (mut choice, mut textures, mut texture) = (0, 1, 0);
         if let Some(choices) = &self.choices {
-            texture = state[Slot::texture(choices.unit, 0)].value.first();
+            texture = state[Row::TEXTURE_2D.at(choices.unit)].value.first();
             choice = choices.textures[..choices.count]
                 .iter()
                 .position(|&known| known == texture)
@@ -89,15 +85,15 @@ impl Batch {
                 return Err(BreakReason::Target);
             }
         }
-        if (varies || textures > 1) && !self.plan.room().holds(self.needed(geometry.draws + 1, textures)) {
+        if (varies || textures > 1) && !self.plan.capacity().holds(self.needed(geometry.draws + 1, textures))
+        {
             return Err(BreakReason::Full);
         }
-        if deferred.arrays_changed {
+        if journal.arrays_changed {
             geometry.find_sources(state, self.plan.locations)?;
-            deferred.arrays_changed = false;
+            journal.arrays_changed = false;
         }
-        // SAFETY: passed on to the caller.
-        unsafe { geometry.add(state, draw, choice) }?;
+        geometry.add(state, draw, choice)?;
         if let Some(choices) = &mut self.choices {
             (choices.textures[choice], choices.count) = (texture, textures);
         }
@@ -106,41 +102,33 @@ impl Batch {
         Ok(())
     }
 
-    fn needed(&self, draws: usize, textures: usize) -> Room {
-        Room { draws: if self.plan.moved.is_empty() { 0 } else { draws }, textures }
+    fn needed(&self, draws: usize, textures: usize) -> VariantCapacity {
+        VariantCapacity { draws: if self.plan.moved.is_empty() { 0 } else { draws }, textures }
     }
 
     #[inline]
     fn compare_slots(
         &self,
         state: &State,
-        deferred: &Deferred,
-        wishes: &mut Vec<Wish>,
+        journal: &Journal,
+        requests: &mut Vec<VariantRequest>,
     ) -> Result<(), BreakReason> {
-        let switched = self.choices.as_ref().map(|choices| Slot::texture(choices.unit, 0));
-        for &(slot, held) in &deferred.slots {
-            if state[slot].value == held || slot >= Slot::UNIFORM_BUFFER || Some(slot) == switched {
-                // Buffers and vertex arrays come last: vertices are copied from wherever each draw has them.
+        let switched = self.choices.as_ref().map(|choices| Row::TEXTURE_2D.at(choices.unit));
+        for &(slot, in_driver) in &journal.slots {
+            if state[slot].value == in_driver || Some(slot) == switched {
                 continue;
             }
-            match slot.describe() {
-                Described::Sampler { unit } | Described::Texture { unit, .. }
-                    if self.units & 1 << unit == 0 => {}
-                Described::Texture { unit, target } if target.name == TEXTURE_2D => {
-                    let sampler = self.switchable_sampler(state, unit).filter(|_| wishes.is_empty());
-                    wishes.push(Wish::Texture(sampler.ok_or(BreakReason::Texture)?));
+            let (info, unit) = (slot.row.info(), u32::from(slot.index));
+            let is_on_a_unit = matches!(info.object, Some(ObjectKind::Texture | ObjectKind::Sampler));
+            match info.breaks {
+                // Vertices are copied from wherever each draw has them.
+                None | Some(BreakReason::Layout) => {}
+                _ if is_on_a_unit && (unit >= MERGED_UNITS || self.units & 1 << unit == 0) => {}
+                _ if slot.row == Row::TEXTURE_2D => {
+                    let sampler = self.switchable_sampler(state, unit).filter(|_| requests.is_empty());
+                    requests.push(VariantRequest::Texture(sampler.ok_or(BreakReason::Texture)?));
                 }
-                Described::Sampler { .. } | Described::Texture { .. } => return Err(BreakReason::Texture),
-                Described::Capability(BLEND) => return Err(BreakReason::Blend),
-                _ => match slot {
-                    Slot::ACTIVE_TEXTURE => {}
-                    Slot::PROGRAM => return Err(BreakReason::Program),
-                    Slot::BLEND_FUNC | Slot::BLEND_EQUATION | Slot::BLEND_COLOR => {
-                        return Err(BreakReason::Blend);
-                    }
-                    Slot::VIEWPORT | Slot::SCISSOR => return Err(BreakReason::Viewport),
-                    _ => return Err(BreakReason::State),
-                },
+                Some(reason) => return Err(reason),
             }
         }
         Ok(())
@@ -157,20 +145,20 @@ impl Batch {
     fn compare_uniforms(
         &self,
         state: &State,
-        deferred: &Deferred,
+        journal: &Journal,
         varies: &mut bool,
-        wishes: &mut Vec<Wish>,
+        requests: &mut Vec<VariantRequest>,
     ) -> Result<(), BreakReason> {
         let program = &state.programs[self.program];
-        for &(_, at) in deferred.uniforms.iter().filter(|(id, _)| *id == self.program) {
+        for &(_, at) in journal.uniforms.iter().filter(|(id, _)| *id == self.program) {
             let differs = || {
                 let words = program.elements[at].words();
                 program.words[words.clone()] != program.driver_words[words]
             };
-            match self.plan.roles[at] {
-                Role::Moved => *varies = *varies || differs(),
-                Role::Candidate if differs() => wishes.push(Wish::Uniform(at)),
-                Role::Fixed if differs() => return Err(BreakReason::Uniform),
+            match self.plan.uses[at] {
+                UniformUse::Moved => *varies = *varies || differs(),
+                UniformUse::Candidate if differs() => requests.push(VariantRequest::Uniform(at)),
+                UniformUse::Fixed if differs() => return Err(BreakReason::Uniform),
                 _ => {}
             }
         }
@@ -178,43 +166,40 @@ impl Batch {
     }
 
     /// Makes the one draw that stands for all of the batch's.
-    pub fn send(&mut self, link: &mut Link, geometry: &Geometry, stream: &mut Stream) {
+    pub fn send(&mut self, gl: &mut DriverAccess, geometry: &Geometry, stream: &mut Stream) {
         if let Some((command, entry, words)) = self.original.filter(|_| geometry.draws == 1) {
-            link.driver.calls.add(command);
+            gl.driver.calls.add(command);
             // SAFETY: the driver's state is still that of the call, which read only buffers.
             unsafe { entry.invoke(command, Args(&words)) };
             return;
         }
-        mute_debug_output(link);
+        mute_debug_output(gl);
         let further = self.choices.as_ref().map_or(&[][..], |choices| &choices.textures[1..choices.count]);
         if !self.varies && further.is_empty() {
-            return stream.draw(link, geometry, None);
+            return stream.draw(gl, geometry, None);
         }
         let mut own_unit = 0;
         if let Some(choices) = &self.choices {
             own_unit = choices.unit;
-            let sampler_object = link.held(Slot::SAMPLER.plus(own_unit));
+            let sampler_object = gl.driver_value(Row::SAMPLER.at(own_unit));
             for (&texture, unit) in further.iter().zip(spare_units(self.units)) {
-                link.send(Slot::texture(unit, 0), Value::one(texture));
-                sampler_object.into_iter().for_each(|object| link.send(Slot::SAMPLER.plus(unit), object));
+                gl.send(Row::TEXTURE_2D.at(unit), Value::one(texture));
+                if let Some(object) = sampler_object {
+                    gl.send(Row::SAMPLER.at(unit), object);
+                }
             }
         }
         let needed = self.needed(geometry.draws, further.len() + 1);
-        // SAFETY: the context is current, and the variant is put in use before it is given values.
-        unsafe {
-            let at =
-                self.plan.choose(link.driver, &link.state.device, &link.state.programs[self.program], needed);
-            let mut variants = std::mem::take(&mut self.plan.variants);
-            link.send(Slot::PROGRAM, Value::one(variants[at].name));
-            // An unused sampler must not be left on a unit that another type of sampler reads.
-            if self.choices.is_none() {
-                own_unit =
-                    self.plan.switched.map_or(0, |at| link.state.programs[self.program].driver_unit(at));
-            }
-            let units = spare_units(self.units).take(further.len()).chain(std::iter::repeat(own_unit));
-            variants[at].upload(link.driver, &link.state.programs[self.program], &self.plan, units);
-            self.plan.variants = variants;
+        let at = self.plan.choose(gl.driver, &gl.state.device, &gl.state.programs[self.program], needed);
+        let mut variants = std::mem::take(&mut self.plan.variants);
+        gl.send(Row::PROGRAM.slot(), Value::one(variants[at].name));
+        // An unused sampler must not be left on a unit that another type of sampler reads.
+        if self.choices.is_none() {
+            own_unit = self.plan.switched.map_or(0, |at| gl.state.programs[self.program].driver_unit(at));
         }
-        stream.draw(link, geometry, self.plan.free_location);
+        let units = spare_units(self.units).take(further.len()).chain(std::iter::repeat(own_unit));
+        variants[at].upload(gl.driver, &gl.state.programs[self.program], &self.plan, units);
+        self.plan.variants = variants;
+        stream.draw(gl, geometry, self.plan.free_location);
     }
 }

@@ -1,40 +1,39 @@
 //! The values of attributes that have no array, which some programs set again before every draw.
 
-use crate::gl::{Api, Args, Command, Device};
-use crate::state::TRACKED_ATTRIBUTES;
+use crate::gl::{Api, Command, LiveCall, Row, TRACKED_ATTRIBUTES};
+use crate::state::State;
 
-/// A draw may leave the value of an attribute that has an array undefined, so these are known only from when they
-/// are set up to a draw or another call that could have disturbed them.
+/// A draw may leave the value of an attribute that has an array undefined. So the shadow state's value is the
+/// driver's only from when it is set up to a draw or another call that could have disturbed it.
 #[derive(Default)]
 pub struct Constants {
     /// A bit for each location.
-    known: u32,
-    values: [[u32; 4]; TRACKED_ATTRIBUTES as usize],
+    undisturbed: u32,
+}
+
+/// In a compatibility context, some drivers let fixed-function calls write the same values.
+fn location_set_by(state: &State, call: LiveCall) -> Option<u32> {
+    let is_followed = call.command() == Command::VertexAttrib4f && state.device.api != Api::Compatibility;
+    let location = if is_followed { call.args().uint(0) } else { return None };
+    (location < state.device.vertex_attributes.min(TRACKED_ATTRIBUTES)).then_some(location)
 }
 
 impl Constants {
-    /// In a compatibility context, some drivers let fixed-function calls write the same values.
-    fn decode(device: &Device, command: Command, args: Args) -> Option<(u32, [u32; 4])> {
-        let is_followed = command == Command::VertexAttrib4f
-            && device.api != Api::Compatibility
-            && args.uint(0) < device.vertex_attributes.min(TRACKED_ATTRIBUTES);
-        is_followed.then(|| (args.uint(0), [1, 2, 3, 4].map(|at| args.uint(at))))
+    pub fn is_repeat(&self, state: &State, call: LiveCall) -> bool {
+        location_set_by(state, call).is_some_and(|location| {
+            let stored = state[Row::CURRENT_ATTRIBUTE.at(location)].value;
+            self.undisturbed & 1 << location != 0
+                && stored.words() == [1, 2, 3, 4].map(|at| call.args().uint(at))
+        })
     }
 
-    pub fn is_repeat(&self, device: &Device, command: Command, args: Args) -> bool {
-        Self::decode(device, command, args)
-            .is_some_and(|(at, value)| self.known & 1 << at != 0 && self.values[at as usize] == value)
-    }
-
-    /// Takes any call that reaches the driver by the general route.
-    pub fn follow(&mut self, device: &Device, command: Command, args: Args) {
-        match Self::decode(device, command, args) {
-            Some((at, value)) => (self.known, self.values[at as usize]) = (self.known | 1 << at, value),
-            None => self.known = 0,
-        }
+    /// Takes any call that reaches the driver by the slow path.
+    pub fn follow(&mut self, state: &State, call: LiveCall) {
+        self.undisturbed =
+            location_set_by(state, call).map_or(0, |location| self.undisturbed | 1 << location);
     }
 
     pub fn keep_only(&mut self, locations: u32) {
-        self.known &= locations;
+        self.undisturbed &= locations;
     }
 }

@@ -1,8 +1,13 @@
 //! Copies the vertices and indices of small draws into one indexed list.
 
+use std::marker::PhantomData;
+
 use crate::gl::enums::*;
-use crate::gl::{Api, Args, DrawForm, Pointer, index_size, primitive_count};
-use crate::state::{AttributeFormat, AttributePointer, Knowledge, Mode, State, Value, VertexArray};
+use crate::gl::{
+    Api, ArrayPointer, AttributeFormat, DrawCall, DrawForm, LiveCall, Mode, Pointer, TRACKED_ATTRIBUTES,
+    Value, primitive_count,
+};
+use crate::state::{Buffers, Knowledge, State, VertexArray};
 use crate::stats::BreakReason;
 
 /// Copying more costs about as much as the draw that it saves.
@@ -10,9 +15,10 @@ const MAX_DRAW_VERTICES: usize = 384;
 /// llvmpipe splits a draw at 4,096 vertices, which changes a few pixels along the seam.
 const MAX_BATCH_VERTICES: usize = 4080;
 
-/// The arguments of a draw that can be merged.
+/// A draw that the program is making, and that can be merged.
 #[derive(Clone, Copy)]
-pub struct Draw {
+pub struct Draw<'a> {
+    call: PhantomData<LiveCall<'a>>,
     mode: u32,
     count: usize,
     order: Order,
@@ -29,25 +35,28 @@ enum Order {
     },
 }
 
-impl Draw {
+impl<'a> Draw<'a> {
     #[inline(always)]
-    pub fn decode(form: DrawForm, args: Args, state: &State) -> Result<Self, BreakReason> {
-        let indexed = |from: usize, promised| {
-            let wide_allowed = || {
-                state.device.version >= 30
-                    || state.device.api != Api::Es
-                    || state.device.has("OES_element_index_uint")
-            };
-            let size = index_size(args.uint(from)).filter(|&size| size < 4 || wide_allowed())?;
-            Some(Order::Indexed { size, at: args.get(from + 1), promised })
+    pub fn new(form: DrawForm, call: LiveCall<'a>, state: &State) -> Result<Self, BreakReason> {
+        let DrawForm::Direct(positions) = form else { return Err(BreakReason::Form) };
+        if positions.instances.or(positions.base_vertex).is_some() {
+            return Err(BreakReason::Form);
+        }
+        let DrawCall { mode, count, first, indices, .. } = DrawCall::decode(positions, call.args());
+        let allows_wide_indices = || {
+            state.device.version >= 30
+                || state.device.api != Api::Es
+                || state.device.has("OES_element_index_uint")
         };
-        let (count, order) = match form {
-            DrawForm::Arrays => (args.int(2), usize::try_from(args.int(1)).ok().map(Order::From)),
-            DrawForm::Elements => (args.int(1), indexed(2, (0, u32::MAX))),
-            DrawForm::RangeElements => (args.int(3), indexed(4, (args.uint(1), args.uint(2)))),
-            _ => return Err(BreakReason::Form),
+        let order = match indices {
+            None => usize::try_from(first).ok().map(Order::From),
+            Some(source) if source.size == 0 || source.size == 4 && !allows_wide_indices() => None,
+            Some(source) => Some(Order::Indexed {
+                size: source.size,
+                at: source.at,
+                promised: source.range.unwrap_or((0, u32::MAX)),
+            }),
         };
-        let mode = args.uint(0);
         let mergeable = match mode {
             TRIANGLES | LINES | POINTS => true,
             TRIANGLE_STRIP | TRIANGLE_FAN => !state.modes.may_be(Mode::FirstVertexProvokes),
@@ -57,7 +66,11 @@ impl Draw {
             return Err(BreakReason::Form);
         };
         let count = count as usize;
-        if count > MAX_DRAW_VERTICES { Err(BreakReason::Large) } else { Ok(Self { mode, count, order }) }
+        if count > MAX_DRAW_VERTICES {
+            Err(BreakReason::Large)
+        } else {
+            Ok(Self { call: PhantomData, mode, count, order })
+        }
     }
 
     pub fn is_indexed(self) -> bool {
@@ -92,7 +105,7 @@ pub struct Field {
     pub format: AttributeFormat,
     pub offset: usize,
     /// Where the latest draw had it, with the stride filled in.
-    source: AttributePointer,
+    source: ArrayPointer,
     size: usize,
 }
 
@@ -133,11 +146,14 @@ fn copy_each<const SIZE: usize>(
 #[inline]
 fn enabled_locations(state: &State, array: VertexArray) -> Option<u32> {
     let mut enabled = 0;
-    for (location, cell) in state.enabled_cells(array).iter().enumerate() {
+    let count = state.device.vertex_attributes.min(TRACKED_ATTRIBUTES);
+    for (location, cell) in state.arrays.enabled_cells(array, count).iter().enumerate() {
         if cell.known()?.first() != 0 {
             let pointer = &state[array.pointer(location as u32)];
             // A null buffer that the program did not set is what deleting one leaves behind.
-            (pointer.known()?.first() != 0 || pointer.knowledge >= Knowledge::Stale).then_some(())?;
+            if pointer.known()?.first() == 0 && pointer.knowledge < Knowledge::Stale {
+                return None;
+            }
             enabled |= 1 << location;
         }
     }
@@ -157,7 +173,7 @@ impl Geometry {
         self.fields.clear();
         self.stride = 0;
         for location in (0..u32::BITS).filter(|location| self.locations & 1 << location != 0) {
-            let source = AttributePointer::unpack(state[array.pointer(location)].value);
+            let source = ArrayPointer::unpack(state[array.pointer(location)].value);
             let (format, size) = (source.format, source.format.size());
             self.fields.push(Field { location, format, offset: self.stride, source, size });
             self.stride += size.next_multiple_of(4);
@@ -182,35 +198,38 @@ impl Geometry {
             return Err(BreakReason::Layout);
         }
         for field in &mut self.fields {
-            let pointer = AttributePointer::unpack(state[array.pointer(field.location)].value);
+            let pointer = ArrayPointer::unpack(state[array.pointer(field.location)].value);
             if pointer.format != field.format {
                 return Err(BreakReason::Layout);
             }
-            let stride = if pointer.stride == 0 { field.size as u32 } else { pointer.stride };
+            let stride = pointer.step() as u32;
             // Drivers differ on what a misaligned array means.
             let aligned = (pointer.offset | stride as usize) & (field.format.scalar_size() - 1) == 0;
-            if !aligned || state[array.divisor(field.location)].known() != Some(Value::one(0)) {
+            if !aligned
+                || !pointer.format.is_plain()
+                || stride > ArrayPointer::MAX_STRIDE
+                || state[array.divisor(field.location)].known() != Some(Value::one(0))
+            {
                 return Err(BreakReason::Vertices);
             }
-            field.source = AttributePointer { stride, ..pointer };
+            field.source = ArrayPointer { stride, ..pointer };
         }
         Ok(())
     }
 
     /// Adds a draw, or leaves the list as it was.
-    ///
-    /// # Safety
-    /// `draw` must be a call that the program is making now, so that its client memory can be read.
     #[inline(always)]
-    pub unsafe fn add(&mut self, state: &State, draw: Draw, choice: usize) -> Result<(), BreakReason> {
+    pub fn add(&mut self, state: &State, draw: Draw, choice: usize) -> Result<(), BreakReason> {
         if draw.list_mode() != self.mode {
             return Err(BreakReason::Layout);
         }
+        let buffers = &state.share.objects().buffers;
         let (first, count) = match draw.order {
             Order::From(first) => (first, draw.count),
-            // SAFETY: passed on to the caller.
+            // SAFETY: the program is making this draw.
             Order::Indexed { size, at, promised } => unsafe {
-                self.read_indices(state, draw.count, size, at, promised).ok_or(BreakReason::Vertices)?
+                self.read_indices(state, buffers, draw.count, size, at, promised)
+                    .ok_or(BreakReason::Vertices)?
             },
         };
         if count > 2 * MAX_DRAW_VERTICES {
@@ -222,8 +241,8 @@ impl Geometry {
             return Err(BreakReason::Full);
         }
         let start = self.vertex_count * self.stride;
-        // SAFETY: passed on to the caller.
-        unsafe { self.copy_vertices(state, start, first, count) }.ok_or(BreakReason::Vertices)?;
+        // SAFETY: the program is making this draw.
+        unsafe { self.copy_vertices(buffers, start, first, count) }.ok_or(BreakReason::Vertices)?;
         let number: [u8; 4] = bytemuck::cast([self.draws as u16, choice as u16]);
         copy_each::<4>(&mut self.vertices[start + self.stride - 4..], self.stride, &number, 0, count);
         let base = self.vertex_count;
@@ -243,6 +262,7 @@ impl Geometry {
     unsafe fn read_indices(
         &mut self,
         state: &State,
+        buffers: &Buffers,
         count: usize,
         size: usize,
         at: usize,
@@ -251,9 +271,11 @@ impl Geometry {
         let array = state.vertex_array()?;
         let buffer = state[array.elements()].known()?.first();
         let client_allowed = array == VertexArray::DEFAULT;
-        (at.is_multiple_of(size) && (buffer != 0 || client_allowed)).then_some(())?;
+        if !at.is_multiple_of(size) || buffer == 0 && !client_allowed {
+            return None;
+        }
         // SAFETY: the driver would read these indices.
-        let bytes = unsafe { self.source(state, buffer, at, 0, count * size) }?;
+        let bytes = unsafe { self.source(buffers, buffer, at, 0, count * size) }?;
         self.scratch.clear();
         match size {
             1 => self.scratch.extend(bytes.iter().map(|&index| u32::from(index))),
@@ -272,7 +294,7 @@ impl Geometry {
     #[inline(always)]
     unsafe fn copy_vertices(
         &mut self,
-        state: &State,
+        buffers: &Buffers,
         start: usize,
         first: usize,
         count: usize,
@@ -283,7 +305,7 @@ impl Geometry {
             let skipped = first.checked_mul(stride)?;
             // SAFETY: the driver would read the first and last of these vertices, from one allocation.
             let source = unsafe {
-                self.source(state, pointer.buffer, pointer.offset, skipped, (count - 1) * stride + size)
+                self.source(buffers, pointer.buffer, pointer.offset, skipped, (count - 1) * stride + size)
             }?;
             let target = &mut self.vertices[start + offset..];
             match size {
@@ -303,7 +325,7 @@ impl Geometry {
     #[inline(always)]
     unsafe fn source<'a>(
         &mut self,
-        state: &'a State,
+        buffers: &'a Buffers,
         buffer: u32,
         at: usize,
         skipped: usize,
@@ -311,7 +333,7 @@ impl Geometry {
     ) -> Option<&'a [u8]> {
         let start = at.checked_add(skipped)?;
         if buffer != 0 {
-            return state.buffers.contents(buffer)?.get(start..)?.get(..length);
+            return buffers.contents(buffer)?.get(start..)?.get(..length);
         }
         self.from_client_memory = true;
         // SAFETY: the caller vouches that the driver would read this range.

@@ -1,7 +1,7 @@
 //! Changes what the driver receives without changing what it draws.
 //!
 //! Caching needs no code here: it drops the calls that [`State`](crate::state::State) shows to be repeats.
-//! Batching holds a draw back ([`batch`]), defers the calls that follow ([`deferred`]), and joins the next draw to
+//! Batching keeps a draw pending ([`batch`]), defers the calls that follow ([`journal`]), and joins the next draw to
 //! it if they differ only in their vertices ([`geometry`]) and in uniforms and a texture that a [`variant`]
 //! takes per draw.
 
@@ -9,9 +9,9 @@ mod auto;
 mod batch;
 mod batcher;
 mod constants;
-mod deferred;
 mod geometry;
 mod glsl;
+mod journal;
 mod plan;
 mod prepare;
 mod stream;
@@ -21,5 +21,8 @@ mod variant;
 pub use auto::Tuner;
 pub use batcher::Batcher;
 #[cfg(feature = "trace")]
-pub use deferred::uniform_setter;
-pub use deferred::{Deferred, Link};
+pub use journal::uniform_setter;
+pub use journal::{DriverAccess, Journal};
+
+/// Draws are merged only if they sample units below this.
+const MERGED_UNITS: u32 = u32::BITS;

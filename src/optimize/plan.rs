@@ -1,15 +1,15 @@
 //! What the batcher has worked out about one linked program, and the variants that it has built of it.
 
 use super::glsl::Shader;
-use super::variant::{Room, Variant};
+use super::variant::{Variant, VariantCapacity};
 use crate::gl::enums::{ACTIVE_UNIFORM_BLOCKS, SAMPLER_2D};
-use crate::gl::{Device, Driver, Shape, Since};
-use crate::state::{Attribute, Program, TRACKED_ATTRIBUTES, active_attributes, program_value};
+use crate::gl::{Device, Driver, Shape, Since, TRACKED_ATTRIBUTES};
+use crate::state::{Attribute, Program, active_attributes};
 
 /// Each build stalls a frame while the driver compiles, so a program gets only so many.
 const MAX_BUILDS: u32 = 24;
 /// Drivers copy all of a program's uniforms for each draw, and may sample every texture for each pixel. So once
-/// this many batches have had too roomy a variant, one of their own size is built.
+/// this many batches have had too large a variant, one of their own size is built.
 const PATIENCE: u32 = 16;
 const DRAW_TIERS: [usize; 4] = [16, 64, 128, 256];
 /// The draw's number may pass through a 10-bit mantissa.
@@ -20,7 +20,7 @@ pub const MAX_TEXTURES: usize = 8;
 const SPARE_VECTORS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum UniformUse {
     /// The same throughout each batch so far, but a variant might take it per draw.
     Candidate,
     Moved,
@@ -38,7 +38,7 @@ pub struct Moved {
 
 /// What ended a batch, and could be taken per draw by a new variant.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Wish {
+pub enum VariantRequest {
     Uniform(usize),
     /// The texture that this sampler reads.
     Texture(usize),
@@ -58,26 +58,28 @@ pub struct Plan {
     /// How many uniform blocks it has.
     pub blocks: u32,
     /// By element: whether its value can differ between draws.
-    pub roles: Vec<Role>,
+    pub uses: Vec<UniformUse>,
     pub moved: Vec<Moved>,
     /// The samplers whose texture a variant might switch, and the one whose texture they do.
     pub switchable: Vec<usize>,
     pub switched: Option<usize>,
-    /// The first has the most room.
+    /// The first has the largest capacity.
     pub variants: Vec<Variant>,
+    pub has_new_variants: bool,
     oversized_batches: u32,
     builds: u32,
 }
 
-/// Every method that takes the driver needs its context to be current, and none of the variants in use.
+/// Every method that takes the driver needs none of the variants to be in use.
 impl Plan {
     /// Gives `None` for a program whose draws must not be merged.
-    pub unsafe fn new(driver: &mut Driver, device: &Device, program: &Program) -> Option<Self> {
+    pub fn new(driver: &mut Driver, device: &Device, program: &Program) -> Option<Self> {
         let source = program.source.as_ref()?;
         let shaders = [Shader::scan(source.vertex.clone())?, Shader::scan(source.fragment.clone())?];
-        program.elements.iter().all(|element| element.shape.is_some()).then_some(())?;
-        // SAFETY: a program in the model is linked.
-        let attributes = unsafe { active_attributes(driver, program.name) };
+        if program.elements.iter().any(|element| element.shape.is_none()) {
+            return None;
+        }
+        let attributes = active_attributes(driver, program.name);
         let mut locations = 0;
         for attribute in &attributes {
             let first = u32::try_from(attribute.location)
@@ -97,18 +99,16 @@ impl Plan {
             samplers().flat_map(|uniform| uniform.elements.clone().map(|at| (at, uniform.gl_type))).collect();
         let role = |at| {
             if is_replaceable(at) && samplers.iter().all(|sampler| sampler.0 != at) {
-                Role::Candidate
+                UniformUse::Candidate
             } else {
-                Role::Fixed
+                UniformUse::Fixed
             }
         };
         let has_blocks = device.is(Since::both(31, 30)) || device.has("ARB_uniform_buffer_object");
-        // SAFETY: the program is linked, and the name exists.
-        let blocks =
-            has_blocks.then(|| unsafe { program_value(driver, program.name, ACTIVE_UNIFORM_BLOCKS) });
+        let blocks = has_blocks.then(|| driver.program_value(program.name, ACTIVE_UNIFORM_BLOCKS));
         Some(Self {
             blocks: blocks.unwrap_or(0),
-            roles: (0..program.elements.len()).map(role).collect(),
+            uses: (0..program.elements.len()).map(role).collect(),
             switchable: samplers
                 .iter()
                 .filter(|&&(at, gl_type)| gl_type == SAMPLER_2D && is_replaceable(at))
@@ -123,6 +123,7 @@ impl Plan {
             moved: Vec::new(),
             switched: None,
             variants: Vec::new(),
+            has_new_variants: false,
             oversized_batches: 0,
             builds: 0,
         })
@@ -130,8 +131,8 @@ impl Plan {
 
     /// The most that a batch with a variant can hold.
     #[inline]
-    pub fn room(&self) -> Room {
-        self.variants.first().map_or(Room { draws: 0, textures: 1 }, |variant| variant.room)
+    pub fn capacity(&self) -> VariantCapacity {
+        self.variants.first().map_or(VariantCapacity { draws: 0, textures: 1 }, |variant| variant.capacity)
     }
 
     /// The sampler that reads a unit, unless there are several.
@@ -155,13 +156,19 @@ impl Plan {
         }
     }
 
-    /// Tries to grant wishes: together, or else one by one. One that fails alone is not made again.
-    pub unsafe fn grow(&mut self, driver: &mut Driver, device: &Device, program: &Program, wishes: &[Wish]) {
+    /// Tries to grant requests: together, or else one by one. One that fails alone is not made again.
+    pub fn grow(
+        &mut self,
+        driver: &mut Driver,
+        device: &Device,
+        program: &Program,
+        requests: &[VariantRequest],
+    ) {
         let (moved_before, switched_before) = (self.moved.len(), self.switched);
-        for &wish in wishes {
-            match wish {
-                Wish::Texture(at) => self.switched = Some(at),
-                Wish::Uniform(element) => {
+        for &request in requests {
+            match request {
+                VariantRequest::Texture(at) => self.switched = Some(at),
+                VariantRequest::Uniform(element) => {
                     self.moved.extend(program.elements[element].shape.map(|shape| Moved {
                         element,
                         shape,
@@ -170,40 +177,49 @@ impl Plan {
                 }
             }
         }
-        // SAFETY: passed on to the caller.
-        unsafe {
-            if let Some(variant) =
-                self.most_room(device, program).and_then(|room| self.build(driver, device, program, room))
-            {
-                self.variants.drain(..).for_each(|old| driver.DeleteProgram(old.name));
-                self.variants.push(variant);
-                self.moved.iter().for_each(|moved| self.roles[moved.element] = Role::Moved);
-                return;
+        if let Some(variant) = self
+            .largest_capacity(device, program)
+            .and_then(|capacity| self.build(driver, device, program, capacity))
+        {
+            for old in self.variants.drain(..) {
+                driver.DeleteProgram(old.name);
             }
-            self.moved.truncate(moved_before);
-            self.switched = switched_before;
-            match *wishes {
-                [Wish::Uniform(at)] => self.roles[at] = Role::Fixed,
-                [Wish::Texture(at)] => self.switchable.retain(|&other| other != at),
-                _ => wishes.iter().for_each(|&wish| self.grow(driver, device, program, &[wish])),
+            self.variants.push(variant);
+            for moved in &self.moved {
+                self.uses[moved.element] = UniformUse::Moved;
+            }
+            return;
+        }
+        self.moved.truncate(moved_before);
+        self.switched = switched_before;
+        match *requests {
+            [VariantRequest::Uniform(at)] => self.uses[at] = UniformUse::Fixed,
+            [VariantRequest::Texture(at)] => self.switchable.retain(|&other| other != at),
+            _ => {
+                for &request in requests {
+                    self.grow(driver, device, program, &[request]);
+                }
             }
         }
     }
 
-    unsafe fn build(
+    fn build(
         &mut self,
         driver: &mut Driver,
         device: &Device,
         program: &Program,
-        room: Room,
+        capacity: VariantCapacity,
     ) -> Option<Variant> {
-        self.builds += u32::from(self.builds <= MAX_BUILDS);
-        // SAFETY: passed on to the caller.
-        (self.builds <= MAX_BUILDS).then(|| unsafe { Variant::build(driver, device, program, self, room) })?
+        if self.builds == MAX_BUILDS {
+            return None;
+        }
+        self.builds += 1;
+        self.has_new_variants = true;
+        Variant::build(driver, device, program, self, capacity)
     }
 
     /// What fits each stage's uniform storage, assuming the worst packing, and the fragment stage's units.
-    fn most_room(&self, device: &Device, program: &Program) -> Option<Room> {
+    fn largest_capacity(&self, device: &Device, program: &Program) -> Option<VariantCapacity> {
         let vectors = |at: usize| program.elements[at].shape.map_or(0, |shape| usize::from(shape.columns));
         let mut draws = if device.is(Since::both(20, 30)) { DRAW_TIERS[3] } else { MAX_DRAWS_ES2 };
         for (shader, limit) in
@@ -220,20 +236,21 @@ impl Plan {
         }
         let spare_units = (device.fragment_texture_units as usize).saturating_sub(self.samplers.len());
         let textures = if self.switched.is_some() { MAX_TEXTURES.min(spare_units + 1) } else { 1 };
-        (draws >= MIN_DRAWS && (textures > 1 || self.switched.is_none())).then_some(Room { draws, textures })
+        (draws >= MIN_DRAWS && (textures > 1 || self.switched.is_none()))
+            .then_some(VariantCapacity { draws, textures })
     }
 
-    /// The position of the variant for a batch that needs this much, which must be within [`Self::room`].
-    pub unsafe fn choose(
+    /// The position of the variant for a batch that needs this much, which must be within [`Self::capacity`].
+    pub fn choose(
         &mut self,
         driver: &mut Driver,
         device: &Device,
         program: &Program,
-        needed: Room,
+        needed: VariantCapacity,
     ) -> usize {
-        let most = self.room();
+        let most = self.capacity();
         let tier = DRAW_TIERS.into_iter().find(|&tier| tier >= needed.draws && !self.moved.is_empty());
-        let fitting = Room {
+        let fitting = VariantCapacity {
             draws: tier.unwrap_or(most.draws).min(most.draws),
             textures: (if needed.textures > 2 {
                 needed.textures.next_multiple_of(2)
@@ -242,22 +259,25 @@ impl Plan {
             })
             .min(most.textures),
         };
-        if self.variants.iter().all(|variant| variant.room != fitting) {
+        if self.variants.iter().all(|variant| variant.capacity != fitting) {
             self.oversized_batches = (self.oversized_batches + 1) % PATIENCE;
             if self.oversized_batches == 0 {
-                // SAFETY: passed on to the caller.
-                let built = unsafe { self.build(driver, device, program, fitting) };
+                let built = self.build(driver, device, program, fitting);
                 self.variants.extend(built);
             }
         }
-        let able = self.variants.iter().enumerate().filter(|(_, variant)| variant.room.holds(fitting));
-        able.min_by_key(|(_, variant)| (variant.room.textures, variant.room.draws)).map_or(0, |(at, _)| at)
+        let able = self.variants.iter().enumerate().filter(|(_, variant)| variant.capacity.holds(fitting));
+        able.min_by_key(|(_, variant)| (variant.capacity.textures, variant.capacity.draws))
+            .map_or(0, |(at, _)| at)
     }
 
-    pub unsafe fn delete_variants(&mut self, driver: &mut Driver) {
-        self.moved.drain(..).for_each(|moved| self.roles[moved.element] = Role::Candidate);
+    pub fn delete_variants(&mut self, driver: &mut Driver) {
+        for moved in self.moved.drain(..) {
+            self.uses[moved.element] = UniformUse::Candidate;
+        }
         self.switched = None;
-        // SAFETY: the names are the proxy's own.
-        self.variants.drain(..).for_each(|variant| unsafe { driver.DeleteProgram(variant.name) });
+        for variant in self.variants.drain(..) {
+            driver.DeleteProgram(variant.name);
+        }
     }
 }

@@ -1,10 +1,9 @@
 //! Whether the framebuffer in use lets draws be held and merged.
 
-use super::Link;
 use super::prepare::learn_on_unit;
-use crate::gl::Command;
+use super::{DriverAccess, MERGED_UNITS};
 use crate::gl::enums::*;
-use crate::state::{Slot, TEXTURE_TARGETS, TRACKED_UNITS};
+use crate::gl::{Command, Family, Row};
 
 const MAX_REMEMBERED: usize = 16;
 
@@ -39,59 +38,47 @@ impl Targets {
     }
 
     /// Whether a draw that samples these units is certain to succeed, and cannot read what an earlier one wrote.
-    pub fn accepts(&mut self, link: &mut Link, units: u32) -> bool {
-        // SAFETY: the context is current, and nothing is deferred when a batch starts.
-        let Some(bound) = (unsafe { link.state.learn(link.driver, Slot::DRAW_FRAMEBUFFER) }) else {
+    pub fn accepts(&mut self, gl: &mut DriverAccess, units: u32) -> bool {
+        let Some(bound) = gl.state.learn(gl.driver, Row::DRAW_FRAMEBUFFER.slot()) else {
             return false;
         };
         let at = self.checked.iter().position(|checked| checked.framebuffer == bound.first()).unwrap_or_else(
             || {
                 self.checked.truncate(MAX_REMEMBERED);
-                self.checked.push(check(link, bound.first()));
+                self.checked.push(check(gl, bound.first()));
                 self.checked.len() - 1
             },
         );
         self.current = at;
         let Checked { complete, textures, framebuffer } = &self.checked[at];
-        let mut sampled = (0..TRACKED_UNITS).filter(|unit| units & 1 << unit != 0);
-        let may_alias = *framebuffer != 0 && units != 0 && link.state.shared_storage;
-        *complete && !may_alias && (textures.is_empty() || sampled.all(|unit| avoids(link, unit, textures)))
+        let mut sampled = (0..MERGED_UNITS).filter(|unit| units & 1 << unit != 0);
+        let may_alias = *framebuffer != 0 && units != 0 && gl.state.shared_storage;
+        *complete && !may_alias && (textures.is_empty() || sampled.all(|unit| avoids(gl, unit, textures)))
     }
 }
 
 /// Whether a unit is known to have none of `textures` bound.
-fn avoids(link: &mut Link, unit: u32, textures: &[u32]) -> bool {
-    (0..TEXTURE_TARGETS.len() as u32).all(|target| {
+fn avoids(gl: &mut DriverAccess, unit: u32, textures: &[u32]) -> bool {
+    Family::TEXTURE.rows.iter().all(|&target| {
         let can_be_attached =
-            |name: &u32| link.state.texture_target(*name).is_none_or(|known| known == target);
-        if !TEXTURE_TARGETS[target as usize].exists_in(&link.state.device)
-            || !textures.iter().any(can_be_attached)
-        {
+            |name: &u32| gl.state.share.texture_target(*name, true).is_none_or(|known| known == target);
+        if !gl.state.device.has_row(target) || !textures.iter().any(can_be_attached) {
             return true;
         }
-        // SAFETY: the context is current and has this target.
-        let bound = unsafe { learn_on_unit(link, unit, Slot::texture(unit, target)) };
-        bound.is_some_and(|bound| !textures.contains(&bound.first()))
+        learn_on_unit(gl, target.at(unit)).is_some_and(|bound| !textures.contains(&bound.first()))
     })
 }
 
-fn check(link: &mut Link, framebuffer: u32) -> Checked {
-    let Link { driver, state, .. } = link;
+fn check(gl: &mut DriverAccess, framebuffer: u32) -> Checked {
+    let DriverAccess { driver, state, .. } = gl;
+    let complete = !driver.can_call(Command::CheckFramebufferStatus)
+        || driver.CheckFramebufferStatus(FRAMEBUFFER) == FRAMEBUFFER_COMPLETE;
     let colors = (0..state.device.color_attachments).map(|at| COLOR_ATTACHMENT0 + at);
-    let attachments = colors.chain([DEPTH_ATTACHMENT, STENCIL_ATTACHMENT]).filter(|_| framebuffer != 0);
-    // SAFETY: the context is current, each name has one value, and a name is asked only of a texture.
-    unsafe {
-        let complete = !driver.can_call(Command::CheckFramebufferStatus)
-            || driver.CheckFramebufferStatus(FRAMEBUFFER) == FRAMEBUFFER_COMPLETE;
-        let mut ask = |attachment, name| {
-            driver.read::<u32>(|gl, to| {
-                gl.GetFramebufferAttachmentParameteriv(FRAMEBUFFER, attachment, name, to)
-            })
-        };
-        let is_texture = |&attachment: &u32| ask(attachment, FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE) == TEXTURE;
-        let textures: Vec<u32> = attachments.filter(is_texture).collect();
-        let textures =
-            textures.into_iter().map(|attachment| ask(attachment, FRAMEBUFFER_ATTACHMENT_OBJECT_NAME));
-        Checked { framebuffer, complete, textures: textures.collect() }
+    let mut textures = Vec::new();
+    for attachment in colors.chain([DEPTH_ATTACHMENT, STENCIL_ATTACHMENT]).filter(|_| framebuffer != 0) {
+        if driver.attachment_value(attachment, FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE) == TEXTURE {
+            textures.push(driver.attachment_value(attachment, FRAMEBUFFER_ATTACHMENT_OBJECT_NAME));
+        }
     }
+    Checked { framebuffer, complete, textures }
 }

@@ -2,23 +2,23 @@
 
 use std::ffi::CString;
 
-use super::deferred::upload_uniform;
 use super::glsl::{self, Changes, DRAW_ATTRIBUTE};
+use super::journal::upload_uniform;
 use super::plan::Plan;
 use crate::gl::enums::*;
-use crate::gl::{Api, Command, Device, Driver};
-use crate::state::{Program, active_uniforms, program_value};
+use crate::gl::{Api, Command, Device, Driver, Scalar, Shape};
+use crate::state::{Program, active_uniforms};
 
 /// How much a variant has room for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Room {
+pub struct VariantCapacity {
     /// The length of each moved uniform's array.
     pub draws: usize,
     /// The textures that the switched sampler can choose from. With 1, nothing is switched.
     pub textures: usize,
 }
 
-impl Room {
+impl VariantCapacity {
     pub fn holds(self, needed: Self) -> bool {
         self.draws >= needed.draws && self.textures >= needed.textures
     }
@@ -26,7 +26,7 @@ impl Room {
 
 pub struct Variant {
     pub name: u32,
-    pub room: Room,
+    pub capacity: VariantCapacity,
     /// The location of each moved uniform's array.
     arrays: Vec<i32>,
     /// The location of the sampler for each further texture, with the unit that it was last given.
@@ -42,52 +42,48 @@ pub struct Variant {
 
 impl Variant {
     /// Builds the variant for a plan's moved uniforms and switched sampler, if the driver accepts it.
-    ///
-    /// # Safety
-    /// The context must be current, and `plan` must be the one for `program`.
-    pub unsafe fn build(
+    pub fn build(
         driver: &mut Driver,
         device: &Device,
         program: &Program,
         plan: &Plan,
-        room: Room,
+        capacity: VariantCapacity,
     ) -> Option<Self> {
         let names: Vec<&str> = plan.moved.iter().map(|moved| program.element_name(moved.element)).collect();
-        let switched =
-            plan.switched.filter(|_| room.textures > 1).map(|at| (program.element_name(at), room.textures));
+        let switched = plan
+            .switched
+            .filter(|_| capacity.textures > 1)
+            .map(|at| (program.element_name(at), capacity.textures));
         let changes = Changes {
             moved: &names,
-            draws: room.draws,
+            draws: capacity.draws,
             switched,
             only_sampler: plan.samplers.len() == 1,
             es: device.api == Api::Es,
         };
         let sources = glsl::rewrite(&plan.shaders, &changes)?;
-        // SAFETY: the names are the driver's own, and every string ends in a NUL.
-        unsafe {
-            let mut variant = Self {
-                name: driver.CreateProgram(),
-                room,
-                arrays: Vec::new(),
-                samplers: Vec::new(),
-                kept: Vec::new(),
-                sent: Vec::new(),
-                blocks: Vec::new(),
-                block_bindings_changed: true,
-            };
-            let built = variant
-                .link(driver, device, program, plan, sources)
-                .and_then(|()| variant.match_uniforms(driver, program, plan))
-                .and_then(|()| variant.match_blocks(driver, program, plan.blocks));
-            if built.is_none() {
-                driver.DeleteProgram(variant.name);
-            }
-            built.map(|()| variant)
+        let mut variant = Self {
+            name: driver.CreateProgram(),
+            capacity,
+            arrays: Vec::new(),
+            samplers: Vec::new(),
+            kept: Vec::new(),
+            sent: Vec::new(),
+            blocks: Vec::new(),
+            block_bindings_changed: true,
+        };
+        let built = variant
+            .link(driver, device, program, plan, sources)
+            .and_then(|()| variant.match_uniforms(driver, program, plan))
+            .and_then(|()| variant.match_blocks(driver, program, plan.blocks));
+        if built.is_none() {
+            driver.DeleteProgram(variant.name);
         }
+        built.map(|()| variant)
     }
 
     /// Links with the original's attribute and output locations.
-    unsafe fn link(
+    fn link(
         &self,
         driver: &mut Driver,
         device: &Device,
@@ -98,22 +94,25 @@ impl Variant {
         let attributes = plan.attributes.iter().map(|attribute| (&*attribute.name, attribute.location));
         let attributes: Vec<_> = attributes.chain([(DRAW_ATTRIBUTE, plan.free_location? as i32)]).collect();
         let sources = sources.map(|source| CString::new(source).unwrap_or_default());
-        // SAFETY: as in `build`.
+        let shaders = [VERTEX_SHADER, FRAGMENT_SHADER].map(|stage| driver.CreateShader(stage));
+        for (shader, source) in shaders.into_iter().zip(&sources) {
+            // SAFETY: there is one string, which ends in a NUL.
+            unsafe { driver.ShaderSource(shader, 1, [source.as_ptr()].as_ptr(), std::ptr::null::<i32>()) };
+            driver.CompileShader(shader);
+            driver.AttachShader(self.name, shader);
+            driver.DeleteShader(shader);
+        }
+        let outputs = plan.shaders[1].outputs.iter().filter(|_| device.version >= 30);
+        let outputs: Vec<_> = outputs.filter_map(|name| CString::new(&**name).ok()).collect();
+        // SAFETY: every name ends in a NUL.
         unsafe {
-            let shaders = [VERTEX_SHADER, FRAGMENT_SHADER].map(|stage| driver.CreateShader(stage));
-            for (shader, source) in shaders.into_iter().zip(&sources) {
-                driver.ShaderSource(shader, 1, [source.as_ptr()].as_ptr(), std::ptr::null::<i32>());
-                driver.CompileShader(shader);
-                driver.AttachShader(self.name, shader);
-                driver.DeleteShader(shader);
-            }
             for &(name, location) in &attributes {
                 driver.BindAttribLocation(self.name, location as u32, name.as_ptr());
             }
-            let outputs = plan.shaders[1].outputs.iter().filter(|_| device.version >= 30);
-            let outputs = outputs.filter_map(|name| CString::new(&**name).ok());
-            let outputs: Vec<_> =
-                outputs.map(|name| (driver.GetFragDataLocation(program.name, name.as_ptr()), name)).collect();
+            let outputs: Vec<_> = outputs
+                .iter()
+                .map(|name| (driver.GetFragDataLocation(program.name, name.as_ptr()), name))
+                .collect();
             for (location, name) in &outputs {
                 if *location >= 0 && device.api != Api::Es && driver.can_call(Command::BindFragDataLocation) {
                     driver.BindFragDataLocation(self.name, *location as u32, name.as_ptr());
@@ -121,8 +120,10 @@ impl Variant {
             }
             driver.LinkProgram(self.name);
             // This frees the shaders, whose names the program could otherwise stumble on.
-            shaders.into_iter().for_each(|shader| driver.DetachShader(self.name, shader));
-            let same_interface = program_value(driver, self.name, LINK_STATUS) != 0
+            for shader in shaders {
+                driver.DetachShader(self.name, shader);
+            }
+            let same_interface = driver.program_value(self.name, LINK_STATUS) != 0
                 && attributes.iter().all(|(name, at)| {
                     [*at, -1].contains(&driver.GetAttribLocation(self.name, name.as_ptr()))
                 })
@@ -134,10 +135,9 @@ impl Variant {
     }
 
     /// Fails if a replaced uniform is still there, which shows a declaration or a use that the rewriter did not see.
-    unsafe fn match_uniforms(&mut self, driver: &mut Driver, program: &Program, plan: &Plan) -> Option<()> {
-        // SAFETY: as in `build`.
-        let actives = unsafe { active_uniforms(driver, self.name) };
-        // SAFETY: as in `build`.
+    fn match_uniforms(&mut self, driver: &mut Driver, program: &Program, plan: &Plan) -> Option<()> {
+        let actives = active_uniforms(driver, self.name);
+        // SAFETY: the name ends in a NUL.
         let mut locate = |name: CString| unsafe { driver.GetUniformLocation(self.name, name.as_ptr()) };
         let mut replacement = |at: usize, name: String, size: usize| {
             let active =
@@ -147,12 +147,12 @@ impl Variant {
             active(program.element_name(at)).is_none().then_some(locate(CString::new(name).ok()?))
         };
         for (position, moved) in plan.moved.iter().enumerate() {
-            self.arrays.push(replacement(moved.element, glsl::array_name(position), self.room.draws)?);
+            self.arrays.push(replacement(moved.element, glsl::array_name(position), self.capacity.draws)?);
         }
-        let switched = plan.switched.filter(|_| self.room.textures > 1);
+        let switched = plan.switched.filter(|_| self.capacity.textures > 1);
         if let Some(at) = switched {
             self.kept.push((at, replacement(at, glsl::sampler_name(0), 1)?));
-            for choice in 1..self.room.textures {
+            for choice in 1..self.capacity.textures {
                 self.samplers.push((replacement(at, glsl::sampler_name(choice), 1)?, None));
             }
         }
@@ -165,15 +165,17 @@ impl Variant {
         Some(())
     }
 
-    unsafe fn match_blocks(&mut self, driver: &mut Driver, program: &Program, count: u32) -> Option<()> {
+    fn match_blocks(&mut self, driver: &mut Driver, program: &Program, count: u32) -> Option<()> {
         for index in 0..count {
-            // SAFETY: as in `build`, and each name has room.
+            // SAFETY: the name has as much room as is claimed, and ends in a NUL.
             unsafe {
                 let name = driver.read_text(1024, |gl, room, length, text| {
                     gl.GetActiveUniformBlockName(program.name, index, room, length, text);
                 });
                 // An array of blocks needs an index that is the same for a whole draw.
-                (!name.contains(&b'[')).then_some(())?;
+                if name.contains(&b'[') {
+                    return None;
+                }
                 let here = driver.GetUniformBlockIndex(self.name, CString::new(name).ok()?.as_ptr());
                 self.blocks.extend((here != INVALID_INDEX).then_some((index, here)));
             }
@@ -182,11 +184,8 @@ impl Variant {
     }
 
     /// Sends the batch's values, and whichever of the original's others have changed since the last batch.
-    /// `units` gives the unit for each further sampler.
-    ///
-    /// # Safety
-    /// The context must be current, with this variant in use, and it must have room for the plan's values.
-    pub unsafe fn upload(
+    /// `units` gives the unit for each further sampler. This variant must be in use.
+    pub fn upload(
         &mut self,
         driver: &mut Driver,
         program: &Program,
@@ -195,31 +194,29 @@ impl Variant {
     ) {
         let first_use = self.sent.is_empty();
         self.sent.resize(program.words.len(), 0);
-        // SAFETY: each location was matched with a uniform of that shape.
-        unsafe {
-            for &(at, location) in &self.kept {
-                let element = &program.elements[at];
-                let (value, sent) = (program.driver_value(element), &mut self.sent[element.words()]);
-                if let Some(shape) = element.shape.filter(|_| first_use || value != sent) {
-                    sent.copy_from_slice(value);
-                    upload_uniform(driver, location, shape, value);
-                }
+        for &(at, location) in &self.kept {
+            let element = &program.elements[at];
+            let (value, sent) = (program.driver_value(element), &mut self.sent[element.words()]);
+            if let Some(shape) = element.shape.filter(|_| first_use || value != sent) {
+                sent.copy_from_slice(value);
+                upload_uniform(driver, location, shape, value);
             }
-            for (moved, &location) in plan.moved.iter().zip(&self.arrays) {
-                upload_uniform(driver, location, moved.shape, &moved.values);
+        }
+        for (moved, &location) in plan.moved.iter().zip(&self.arrays) {
+            upload_uniform(driver, location, moved.shape, &moved.values);
+        }
+        for ((location, sent), unit) in self.samplers.iter_mut().zip(units) {
+            if sent.replace(unit) != Some(unit) {
+                upload_uniform(driver, *location, Shape::vector(Scalar::Int, 1), &[unit]);
             }
-            for ((location, sent), unit) in self.samplers.iter_mut().zip(units) {
-                if sent.replace(unit) != Some(unit) {
-                    driver.Uniform1iv(*location, 1, &raw const unit);
-                }
-            }
-            if std::mem::take(&mut self.block_bindings_changed) {
-                for &(original, here) in &self.blocks {
-                    let binding = driver.read(|gl, to| {
-                        gl.GetActiveUniformBlockiv(program.name, original, UNIFORM_BLOCK_BINDING, to)
-                    });
-                    driver.UniformBlockBinding(self.name, here, binding);
-                }
+        }
+        if std::mem::take(&mut self.block_bindings_changed) {
+            for &(original, here) in &self.blocks {
+                // SAFETY: the name has one value.
+                let binding = driver.read(|gl, to| unsafe {
+                    gl.GetActiveUniformBlockiv(program.name, original, UNIFORM_BLOCK_BINDING, to)
+                });
+                driver.UniformBlockBinding(self.name, here, binding);
             }
         }
     }

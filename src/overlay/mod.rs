@@ -2,6 +2,8 @@
 
 mod comparison;
 mod distribution;
+#[cfg(feature = "overlay")]
+mod error;
 mod export;
 mod findings;
 #[cfg(feature = "overlay")]
@@ -16,6 +18,9 @@ mod tables;
 pub use comparison::{Comparison, Setup, Side};
 #[cfg(feature = "cli")]
 pub use distribution::{Distribution, change};
-#[cfg(feature = "overlay")]
-pub use painter::{Input, Overlay, OverlayError};
 pub use panel::Panel;
+#[cfg(feature = "overlay")]
+pub use {
+    error::{OverlayError, OverlayErrorKind},
+    painter::{Input, Overlay},
+};

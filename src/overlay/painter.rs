@@ -1,20 +1,22 @@
 //! Paints the panel over a program that has no egui.
 
-use std::cell::RefCell;
 use std::ffi::{CStr, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use std::{error, fmt};
 
 use egui::{Align2, Event, Modifiers, Pos2, Rect, Ui, Vec2};
 
 use super::Panel;
-use super::saved_state::{Features, SavedState};
-use crate::Profiler;
+use super::error::{OverlayError, OverlayErrorKind};
+use super::saved_state::SavedState;
 use crate::gl::{Api, Command, Device, Driver, Entries};
+use crate::intercept::Profiler;
 
 /// Laying out the panel costs far more than painting it again, so between inputs it is done only this often.
-const REFRESH: (Duration, u32) = (Duration::from_millis(125), 4);
+const REFRESH_INTERVAL: Duration = Duration::from_millis(125);
+/// And at most once in this many frames.
+const REFRESH_FRAMES: u32 = 4;
 /// egui needs a few passes after an input to settle its layout.
 const PASSES_AFTER_INPUT: u32 = 3;
 const WIDTH: f32 = 360.0;
@@ -34,18 +36,6 @@ pub enum Input {
     /// A letter key was pressed. See [`Panel`] for the keys; H hides and shows the overlay.
     Key(char),
 }
-
-/// The overlay cannot be painted in this context.
-#[derive(Debug)]
-pub struct OverlayError(String);
-
-impl fmt::Display for OverlayError {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "cannot show the overlay: {}", self.0)
-    }
-}
-
-impl error::Error for OverlayError {}
 
 /// A [`Panel`] in a window of its own, painted over the program's frame.
 ///
@@ -70,9 +60,8 @@ pub struct Overlay {
     pub panel: Panel,
     /// While `false`, nothing is painted, but samples are still taken and keys still work.
     pub visible: bool,
-    gl: Arc<glow::Context>,
-    raw: RefCell<Driver>,
-    features: Features,
+    driver: Driver,
+    device: Device,
     painter: egui_glow::Painter,
     egui: egui::Context,
     events: Vec<Event>,
@@ -84,6 +73,8 @@ pub struct Overlay {
     /// When the panel was last laid out, and the frames since.
     laid_out: (Instant, u32),
     passes_owed: u32,
+    /// Painting has panicked, so nothing more is painted.
+    is_broken: bool,
     primitives: Vec<egui::ClippedPrimitive>,
 }
 
@@ -102,18 +93,16 @@ impl Overlay {
         mut loader: impl FnMut(&CStr) -> *const c_void,
     ) -> Result<Self, OverlayError> {
         profiler.flush();
-        let mut driver = Driver::new(Arc::new(Entries::new()));
+        // SAFETY: every method that uses it has its caller vouch that the context is current.
+        let mut driver = unsafe { Driver::new(Arc::new(Entries::new())) };
         driver.entries.load_own(&mut loader);
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller vouches for the loader, and that the context is current.
         unsafe {
-            let device =
-                Device::probe(&mut driver).ok_or_else(|| OverlayError("no GL context is current".into()))?;
+            let device = Device::probe(&mut driver).ok_or(OverlayError::new(OverlayErrorKind::NoContext))?;
             if device.version < 20
                 || device.api == Api::Es && device.version < 30 && !device.has("OES_element_index_uint")
             {
-                return Err(OverlayError(
-                    "egui needs shaders and 32-bit indices, which this driver lacks".into(),
-                ));
+                return Err(OverlayError::new(OverlayErrorKind::DriverTooOld));
             }
             let gl = Arc::new(glow::Context::from_loader_function_cstr(|name| {
                 match Command::find(name.to_bytes()) {
@@ -124,13 +113,9 @@ impl Overlay {
                         .unwrap_or_else(|| loader(name)),
                 }
             }));
-            let (features, raw) = (Features::of(&device, &mut driver), RefCell::new(driver));
-            let saved = SavedState::take(&gl, &raw, features);
-            let saved = saved.ok_or_else(|| {
-                OverlayError("transform feedback is active, or the program in use is deleted".into())
-            })?;
-            let painter = egui_glow::Painter::new(gl.clone(), "", None, false)
-                .map_err(|error| OverlayError(error.to_string()))?;
+            let saved = SavedState::take(&mut driver, &device)
+                .ok_or(OverlayError::new(OverlayErrorKind::StateCannotBeSaved))?;
+            let painter = egui_glow::Painter::new(gl, "", None, false).map_err(OverlayError::of_painter)?;
             drop(saved);
             let egui = egui::Context::default();
             egui.set_theme(egui::Theme::Dark);
@@ -143,9 +128,8 @@ impl Overlay {
             Ok(Self {
                 panel: Panel::new(profiler),
                 visible: true,
-                gl,
-                raw,
-                features,
+                driver,
+                device,
                 painter,
                 egui,
                 events: Vec::new(),
@@ -155,6 +139,7 @@ impl Overlay {
                 started: Instant::now(),
                 laid_out: (Instant::now(), 0),
                 passes_owed: 0,
+                is_broken: false,
                 primitives: Vec::new(),
             })
         }
@@ -219,7 +204,7 @@ impl Overlay {
     /// # Safety
     /// The profiler's context must be current.
     pub unsafe fn paint(&mut self, size: [u32; 2], pixels_per_point: f32) {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller vouches that the context is current.
         unsafe { self.paint_with(size, pixels_per_point, |_| {}) };
     }
 
@@ -233,6 +218,16 @@ impl Overlay {
         pixels_per_point: f32,
         mut controls: impl FnMut(&mut Ui),
     ) {
+        if !self.is_broken
+            && catch_unwind(AssertUnwindSafe(|| self.paint_frame(size, pixels_per_point, &mut controls)))
+                .is_err()
+        {
+            self.is_broken = true;
+            crate::warn("a panic while painting has stopped the overlay");
+        }
+    }
+
+    fn paint_frame(&mut self, size: [u32; 2], pixels_per_point: f32, mut controls: &mut dyn FnMut(&mut Ui)) {
         self.panel.comparison.profiler().flush();
         if self.surface != (size, pixels_per_point) {
             if self.surface.0 != [0, 0] {
@@ -249,12 +244,13 @@ impl Overlay {
         }
         self.laid_out.1 = self.laid_out.1.saturating_add(1);
         let is_due = self.passes_owed > 0
-            || self.visible && self.laid_out.1 >= REFRESH.1 && self.laid_out.0.elapsed() >= REFRESH.0;
+            || self.visible
+                && self.laid_out.1 >= REFRESH_FRAMES
+                && self.laid_out.0.elapsed() >= REFRESH_INTERVAL;
         if !is_due && !self.visible {
             return;
         }
-        // SAFETY: passed on to the caller.
-        let Some(_saved) = (unsafe { SavedState::take(&self.gl, &self.raw, self.features) }) else {
+        let Some(_saved) = SavedState::take(&mut self.driver, &self.device) else {
             return self.events.clear();
         };
         let mut textures = egui::TexturesDelta::default();

@@ -2,10 +2,10 @@
 
 use super::timer::GpuTimer;
 use super::{Phase, Pipeline};
-use crate::gl::enums::NO_ERROR;
+use crate::gl::enums::{NO_ERROR, VERSION};
 use crate::gl::{Device, Since};
 use crate::lock;
-use crate::optimize::{Batcher, Deferred};
+use crate::optimize::{Batcher, Journal};
 use crate::state::{Notice, State};
 use crate::stats::{DeviceInfo, Optimize};
 
@@ -18,63 +18,72 @@ impl Pipeline {
         self.phase == Phase::Tracking && !self.is_suspended()
     }
 
+    /// Whether the context has been identified since this was last asked.
+    pub fn take_identified(&mut self) -> bool {
+        std::mem::take(&mut self.is_newly_identified)
+    }
+
+    /// Whether the driver answers, which it does only while some context is current.
+    pub fn driver_answers(&mut self) -> bool {
+        !self.can_ask_driver() || !self.gl.driver.GetString(VERSION).is_null()
+    }
+
     pub fn rewrap(&mut self) {
         if self.phase == Phase::Tracking {
             self.phase = Phase::Rewrapped;
         } else if self.phase == Phase::Counting {
             self.phase = Phase::Unprobed;
         }
-        self.quick_entries.fill(None);
+        self.fast_entries.fill(None);
         self.offered.fill(None);
     }
 
-    pub(super) unsafe fn probe(&mut self) {
-        // SAFETY: passed on to the caller.
-        unsafe {
-            let Some(device) = Device::probe(&mut self.driver) else { return };
-            // A new context has no objects yet, so finding them shows that only the library is new.
-            let survives = self.phase == Phase::Rewrapped
-                && device.version_text == self.state.device.version_text
-                && (self.state.programs.names().any(|name| self.driver.IsProgram(name) != 0)
-                    || self.timer.belongs_to(&mut self.driver));
-            if survives {
-                self.phase = Phase::Tracking;
-                self.send_held();
-                return self.forget_values();
-            }
-            lock(&self.exchange.history).device =
-                Some(DeviceInfo { renderer: device.renderer.clone(), version: device.version_text.clone() });
-            let modelled = device.is(Since::ALWAYS);
-            if self.phase == Phase::Rewrapped && self.state.share.is_alone() {
-                self.state.share.forget_sources();
-            }
-            self.reset(if modelled { Phase::Tracking } else { Phase::Counting });
-            if modelled {
-                // Drivers do not always take all that their extensions promise, so the timer is tried once, unseen.
-                self.saved_error = self.driver.GetError();
-                self.timer = GpuTimer::new(&mut self.driver, &device);
-                self.timer.rehearse(&mut self.driver);
-                if self.driver.GetError() != NO_ERROR {
-                    self.timer.retire(&mut self.driver);
-                }
-            }
-            self.state = State::new(device, self.state.share.clone());
-            #[cfg(feature = "trace")]
-            if modelled {
-                self.probe_surface();
-                self.driver.GetError();
-            }
-            self.use_optimizations(self.optimize);
+    pub(super) fn probe(&mut self) {
+        let Some(device) = Device::probe(&mut self.gl.driver) else { return };
+        // A new context has no objects yet, so finding them shows that only the library is new.
+        let driver = &mut self.gl.driver;
+        let survives = self.phase == Phase::Rewrapped
+            && device.version_text == self.gl.state.device.version_text
+            && (self.gl.state.programs.iter().any(|program| driver.IsProgram(program.name) != 0)
+                || self.timer.belongs_to(driver));
+        self.is_newly_identified = true;
+        if survives {
+            self.phase = Phase::Tracking;
+            self.gl.send_pending();
+            return self.forget_values();
         }
+        lock(&self.exchange.history).device =
+            Some(DeviceInfo { renderer: device.renderer.clone(), version: device.version_text.clone() });
+        let is_tracked = device.is(Since::ALWAYS);
+        if self.phase == Phase::Rewrapped && self.gl.state.share.is_alone() {
+            self.gl.state.share.objects().clear();
+        }
+        self.reset(if is_tracked { Phase::Tracking } else { Phase::Counting });
+        if is_tracked {
+            // Drivers do not always take all that their extensions promise, so the timer is tried once, unseen.
+            self.saved_error = self.gl.driver.GetError();
+            self.timer = GpuTimer::new(&mut self.gl.driver, &device);
+            self.timer.rehearse(&mut self.gl.driver);
+            if self.gl.driver.GetError() != NO_ERROR {
+                self.timer.retire(&mut self.gl.driver);
+            }
+        }
+        self.gl.state = State::new(device, self.gl.state.share.clone());
+        #[cfg(feature = "trace")]
+        if is_tracked {
+            self.surface.probe(&mut self.gl.driver, &self.gl.state.device);
+            self.gl.driver.GetError();
+        }
+        self.use_optimizations(self.optimize);
     }
 
     /// Drops all that belongs to the context, without calling it.
     fn reset(&mut self, phase: Phase) {
         self.phase = phase;
-        self.deferred = Deferred::default();
-        self.batcher = Batcher::default();
+        self.gl.journal = Journal::default();
+        self.gl.batcher = Batcher::default();
         self.timer = GpuTimer::default();
-        self.legacy = Default::default();
+        self.gl.state.immediate = Default::default();
         self.ever_called.clear();
         #[cfg(feature = "trace")]
         {
@@ -82,7 +91,7 @@ impl Pipeline {
             self.commit_recording();
             self.recorder = None;
         }
-        self.quick_entries.fill(None);
+        self.fast_entries.fill(None);
         self.offered.fill(None);
     }
 
@@ -91,60 +100,45 @@ impl Pipeline {
         self.optimize = Optimize::OFF;
     }
 
-    pub(super) unsafe fn read_notices(&mut self) {
-        let notices: Vec<Notice> = self.state.share.mailbox.take();
+    pub(super) fn read_notices(&mut self) {
+        let notices: Vec<Notice> = self.gl.state.share.mailbox.take();
         if notices.is_empty() || self.phase != Phase::Tracking {
             return;
         }
-        // SAFETY: passed on to the caller.
-        unsafe {
-            self.send_held();
-            notices.into_iter().for_each(|notice| self.state.receive(notice));
-            self.state.expect_rebinds();
-            self.batcher.targets.forget();
-            self.batcher.constants.keep_only(0);
-            if self.can_ask_driver() {
-                self.with_batcher(Batcher::drop_dead_plans);
-            }
+        self.gl.send_pending();
+        for notice in notices {
+            self.gl.state.receive(notice);
+        }
+        self.gl.state.expect_rebinds();
+        self.gl.batcher.targets.forget();
+        self.gl.batcher.constants.keep_only(0);
+        if self.can_ask_driver() {
+            self.gl.with_batcher(Batcher::drop_dead_plans);
         }
     }
 
     /// Before GL is used behind the proxy's back, or another context is made current.
-    ///
-    /// # Safety
-    /// The context must be current.
-    pub unsafe fn flush(&mut self) {
+    pub fn flush(&mut self) {
         if self.phase == Phase::Tracking {
-            // SAFETY: passed on to the caller.
-            unsafe {
-                self.send_held();
-                self.collect_gpu_times();
-                #[cfg(feature = "trace")]
-                self.commit_recording();
-            }
+            self.gl.send_pending();
+            self.collect_gpu_times();
+            #[cfg(feature = "trace")]
+            self.commit_recording();
         }
     }
 
     /// After GL was used behind the proxy's back.
-    ///
-    /// # Safety
-    /// The context must be current.
-    pub unsafe fn forget_state(&mut self) {
-        // SAFETY: passed on to the caller.
-        unsafe { self.flush() };
+    pub fn forget_state(&mut self) {
+        self.flush();
         self.forget_values();
         self.mark_unseen_use();
     }
 
     /// Before a function that the command table does not have.
-    ///
-    /// # Safety
-    /// The context must be current.
-    pub unsafe fn note_unregistered_call(&mut self) {
-        // SAFETY: passed on to the caller.
-        unsafe { self.send_held() };
+    pub fn note_unregistered_call(&mut self) {
+        self.gl.send_pending();
         self.forget_values();
-        self.state.buffers.drop_copies();
+        self.gl.state.share.objects().buffers.drop_copies();
         self.tally.unregistered_calls += 1;
         self.mark_unseen_use();
         #[cfg(feature = "trace")]
@@ -152,33 +146,30 @@ impl Pipeline {
     }
 }
 
-/// What the window system's functions need. Each is called before the driver's, with the context current.
+/// What the window system's functions need. Each is called before the driver's.
 #[cfg(any(can_preload, feature = "cli"))]
 impl Pipeline {
-    pub unsafe fn meet_window_system(&mut self) {
-        // SAFETY: passed on to the caller.
-        unsafe { self.send_held() };
-        self.state.expect_rebinds();
+    pub fn meet_window_system(&mut self) {
+        self.gl.send_pending();
+        self.gl.state.expect_rebinds();
         self.hand_over_unless_presenting();
         self.commit_recording();
     }
 
     /// The context may come back on another surface, or never.
-    pub unsafe fn leave_thread(&mut self) {
-        // SAFETY: passed on to the caller.
-        unsafe { self.meet_window_system() };
-        self.state.expect_viewport();
-        self.batcher.targets.forget();
+    pub fn leave_thread(&mut self) {
+        self.meet_window_system();
+        self.gl.state.expect_viewport();
+        self.gl.batcher.targets.forget();
         self.hand_over();
     }
 
     #[cfg(can_preload)]
-    pub unsafe fn share_storage(&mut self) {
-        // SAFETY: passed on to the caller.
-        unsafe { self.meet_window_system() };
-        self.state.shared_storage = true;
+    pub fn share_storage(&mut self) {
+        self.meet_window_system();
+        self.gl.state.shared_storage = true;
         self.mark_unseen_use();
         self.note_gap("the contents of images that the window system shares");
-        self.batcher.targets.forget();
+        self.gl.batcher.targets.forget();
     }
 }

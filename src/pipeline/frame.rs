@@ -23,48 +23,41 @@ pub struct Frame {
 }
 
 impl Pipeline {
-    /// Catches up on whatever rang the bell: a new frame, new settings, or another context's notices.
-    ///
-    /// # Safety
-    /// The context must be current, if any is.
+    /// Catches up on whatever set the dirty flag: a new frame, new settings, or another context's notices.
     #[cold]
-    pub unsafe fn attend(&mut self) {
-        // SAFETY: passed on to the caller.
-        unsafe {
-            if matches!(self.phase, Phase::Unprobed | Phase::Rewrapped) {
-                self.probe();
-            }
-            let number = lock(&self.exchange.history).next_frame();
-            if std::mem::replace(&mut self.frame.number, number) != number && self.frame.first_call.is_some()
-            {
-                // Another context has ended the frame that this one was working in.
-                self.send_held();
-                self.hand_over();
-                (self.frame.first_call, self.frame.has_drawn) = (None, false);
-            }
-            let controls = lock(&self.exchange.controls).clone();
-            // A frame is drawn under one setting, so that its samples belong to it.
-            if !self.frame.has_drawn && !self.tally.has_drawn() || controls.retired {
-                self.apply(&controls);
-            }
-            if controls.retired && self.can_ask_driver() {
-                self.timer.retire(&mut self.driver);
-            }
-            self.read_notices();
-            self.end_owed_scopes();
-            #[cfg(feature = "trace")]
-            self.follow_session(&controls, number, self.frame.first_call.is_none());
-            if self.frame.first_call.is_none() {
-                self.collect_gpu_times();
-                let now = *self.frame.first_call.insert(Instant::now());
-                if controls.gpu_timing && self.can_ask_driver() {
-                    self.timer.begin_frame(&mut self.driver, self.frame.number, now);
-                }
+    pub fn handle_dirty_flag(&mut self) {
+        if matches!(self.phase, Phase::Unprobed | Phase::Rewrapped) {
+            self.probe();
+        }
+        let number = lock(&self.exchange.history).next_frame();
+        if std::mem::replace(&mut self.frame.number, number) != number && self.frame.first_call.is_some() {
+            // Another context has ended the frame that this one was working in.
+            self.gl.send_pending();
+            self.hand_over();
+            (self.frame.first_call, self.frame.has_drawn) = (None, false);
+        }
+        let controls = lock(&self.exchange.controls).clone();
+        // A frame is drawn under one setting, so that its samples belong to it.
+        if !self.frame.has_drawn && !self.tally.has_drawn() || controls.retired {
+            self.apply(&controls);
+        }
+        if controls.retired && self.can_ask_driver() {
+            self.timer.retire(&mut self.gl.driver);
+        }
+        self.read_notices();
+        self.end_owed_scopes();
+        #[cfg(feature = "trace")]
+        self.follow_session(&controls, number, self.frame.first_call.is_none());
+        if self.frame.first_call.is_none() {
+            self.collect_gpu_times();
+            let now = *self.frame.first_call.insert(Instant::now());
+            if controls.gpu_timing && self.can_ask_driver() {
+                self.timer.begin_frame(&mut self.gl.driver, self.frame.number, now);
             }
         }
     }
 
-    unsafe fn apply(&mut self, controls: &Controls) {
+    fn apply(&mut self, controls: &Controls) {
         let possible = self.phase == Phase::Tracking && !controls.retired;
         let optimize = match controls.optimize {
             _ if !possible => Optimize::OFF,
@@ -72,8 +65,7 @@ impl Pipeline {
             chosen => chosen,
         };
         if optimize != self.optimize {
-            // SAFETY: passed on to the caller.
-            unsafe { self.send_held() };
+            self.gl.send_pending();
             self.use_optimizations(optimize);
         }
         self.frame.label.clone_from(&controls.label);
@@ -81,42 +73,37 @@ impl Pipeline {
 
     pub(super) fn use_optimizations(&mut self, optimize: Optimize) {
         self.optimize = optimize;
-        self.batcher.switches_textures = optimize.textures;
-        self.batcher.constants.keep_only(0);
-        self.state.buffers.keep_copies = optimize.batch || !Buffers::can_read_back(&self.state.device);
+        self.gl.batcher.switches_textures = optimize.textures;
+        self.gl.batcher.constants.keep_only(0);
+        self.gl.state.keeps_copies = optimize.batch || !Buffers::can_read_back(&self.gl.state.device);
     }
 
-    pub(super) unsafe fn collect_gpu_times(&mut self) {
+    pub(super) fn collect_gpu_times(&mut self) {
         let can_ask = self.can_ask_driver();
         let mut history = lock(&self.exchange.history);
         if can_ask {
-            // SAFETY: passed on to the caller.
-            unsafe { self.timer.poll(&mut self.driver, |frame, time| history.set_gpu_time(frame, time)) };
+            self.timer.poll(&mut self.gl.driver, |frame, time| history.set_gpu_time(frame, time));
         }
         history.publish_before(self.timer.awaited(self.frame.number, Instant::now()).unwrap_or(u64::MAX));
     }
 
-    /// # Safety
-    /// The context must be current.
-    pub unsafe fn end_frame(&mut self) {
-        // SAFETY: passed on to the caller.
-        unsafe {
-            if self.can_ask_driver() {
-                self.with_batcher(Batcher::end_frame);
-                self.timer.end_frame(&mut self.driver);
-            }
-            if self.frame.first_call.is_none() {
-                let controls = lock(&self.exchange.controls).clone();
-                self.apply(&controls);
-            }
+    pub fn end_frame(&mut self) {
+        self.check_state_if_asked();
+        if self.can_ask_driver() {
+            self.gl.with_batcher(Batcher::end_frame);
+            self.timer.end_frame(&mut self.gl.driver);
+        }
+        if self.frame.first_call.is_none() {
+            let controls = lock(&self.exchange.controls).clone();
+            self.apply(&controls);
         }
         let analyzed = self.end_watched_frame();
         self.record(Instant::now(), analyzed);
         self.start_wanted_watch();
         // The window may be resized, and contexts that the proxy does not know of may edit shared objects.
-        self.state.expect_viewport();
-        self.state.expect_rebinds();
-        self.exchange.ring();
+        self.gl.state.expect_viewport();
+        self.gl.state.expect_rebinds();
+        self.exchange.mark_dirty();
     }
 
     fn record(&mut self, now: Instant, analyzed: bool) {
@@ -127,8 +114,10 @@ impl Pipeline {
         };
         let own = |(command, sent)| (command, FunctionCount { asked: 0, sent });
         history.functions.clear();
-        history.functions.extend(self.tally.asked.iter().map(asked).chain(self.driver.calls.iter().map(own)));
-        history.breaks = std::mem::take(&mut self.batcher.breaks);
+        history
+            .functions
+            .extend(self.tally.asked.iter().map(asked).chain(self.gl.driver.calls.iter().map(own)));
+        history.breaks = std::mem::take(&mut self.gl.batcher.breaks);
         self.add_counts_to(&mut history);
         let (asked, sent) = std::mem::take(&mut history.carried);
         let since = |start: Option<Instant>| {
@@ -158,12 +147,12 @@ impl Pipeline {
 
     fn add_counts_to(&mut self, history: &mut History) {
         let (asked, sent) =
-            self.tally.counts(&self.driver.calls, std::mem::take(&mut self.driver.uploaded_bytes));
+            self.tally.counts(&self.gl.driver.calls, std::mem::take(&mut self.gl.driver.uploaded_bytes));
         history.carried.0 += asked;
         history.carried.1 += sent;
         self.frame.has_drawn |= asked.draws > 0;
         self.tally.clear();
-        self.driver.calls.clear();
+        self.gl.driver.calls.clear();
     }
 
     /// Gives the counts so far to whichever context ends the frame.

@@ -1,32 +1,34 @@
-//! The route of one call: count it, track its state, and forward, drop or hold it.
+//! The way of one call: count it, track its state, and forward, drop or defer it.
 //!
-//! Most calls take the [`quick`] route, which never calls the driver and is inlined into the hottest entry points.
-//! The rest take the [`general`] one.
+//! Most calls take the [`fast`] path, which never calls the driver and is inlined into the hottest entry points.
+//! The rest take the [`slow`] one.
 
+mod backend;
+mod check;
 mod context;
+mod fast;
+mod follow;
 mod frame;
-mod general;
 mod history;
-mod legacy;
-mod quick;
+mod immediate;
+#[cfg(feature = "cli")]
+mod playback;
 #[cfg(feature = "trace")]
-mod record;
-#[cfg(feature = "trace")]
-mod sites;
+mod recording;
+mod scopes;
+mod slow;
 mod tally;
 mod timer;
 mod watch;
 
 use std::sync::{Arc, Mutex, Weak};
 
+use backend::Backend;
+pub use fast::{Action, FastPath, Tier};
 pub use history::History;
-pub use quick::{Effort, Lane, Route};
-#[cfg(feature = "cli")]
-pub use record::{ARRAY_COUNT, Extent, array_set_by};
 
-use crate::gl::{COMMAND_COUNT, Command, Device, Driver, Entries, Entry};
-use crate::optimize::{Batcher, Deferred, Link};
-use crate::state::{Mailbox, Membership, State};
+use crate::gl::{COMMAND_COUNT, Command, Driver, Entries, Entry, Setter};
+use crate::state::{Change, Mailbox, Membership};
 use crate::stats::Optimize;
 
 /// What the user wants. The pipeline picks it up between frames.
@@ -68,8 +70,10 @@ pub struct Exchange {
 }
 
 impl Exchange {
-    pub fn ring(&self) {
-        crate::lock(&self.mailboxes).iter().filter_map(Weak::upgrade).for_each(|mailbox| mailbox.ring());
+    pub fn mark_dirty(&self) {
+        for mailbox in crate::lock(&self.mailboxes).iter().filter_map(Weak::upgrade) {
+            mailbox.mark_dirty();
+        }
     }
 }
 
@@ -80,39 +84,38 @@ enum Phase {
     /// The loader was wrapped again: for another library, or for a context that replaces this one.
     Rewrapped,
     Tracking,
-    /// The context is lost, or too old to model.
+    /// The context is lost, or too old to track.
     Counting,
 }
 
-/// Everything that the proxy keeps for one context.
+/// Everything that the proxy keeps for one context. Its methods may call GL, so it is lent out only to the thread on
+/// which that context is current.
 pub struct Pipeline {
-    state: State,
-    driver: Driver,
-    deferred: Deferred,
-    batcher: Batcher,
+    gl: Backend,
     tally: tally::Tally,
-    /// The entry of each command that has been called, is offered by the context and suits the quick route.
-    quick_entries: [Option<Entry>; COMMAND_COUNT],
+    /// The entry of each command that has been called, is offered by the context and suits the fast path.
+    fast_entries: [Option<Entry>; COMMAND_COUNT],
     /// Whether the context offers each command, once that has been looked up.
     offered: Box<[Option<bool>; COMMAND_COUNT]>,
+    /// Room for what one call does to several slots.
+    changes: Vec<(Change, &'static Setter)>,
     optimize: Optimize,
     phase: Phase,
+    is_newly_identified: bool,
     frame: frame::Frame,
     timer: timer::GpuTimer,
-    legacy: legacy::Legacy,
     exchange: Arc<Exchange>,
     #[cfg(feature = "trace")]
-    recorder: Option<Box<record::Recorder>>,
+    recorder: Option<Box<crate::record::Recorder>>,
     #[cfg(feature = "trace")]
-    surface: record::Surface,
+    surface: crate::record::Surface,
     watch: Option<Box<watch::Watch>>,
     /// The names of the scopes that the program is in, each ending in a NUL.
     open_scopes: String,
     /// Each command that the program has called in this context.
     ever_called: std::collections::BTreeSet<Command>,
-    /// It has enabled a vertex array that the model does not cover.
-    #[cfg(feature = "trace")]
-    uses_other_arrays: bool,
+    /// A call between Begin and End may have changed objects.
+    doubts_objects: bool,
     /// An error of the program's that the proxy had to read in order to check for its own.
     saved_error: u32,
     /// The result of the call in progress, once the driver has had it.
@@ -120,77 +123,46 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn new(entries: Arc<Entries>, share: Membership, exchange: Arc<Exchange>) -> Self {
+    /// # Safety
+    /// Its methods must be called only while the context that `entries` serves is current, unless they say that they
+    /// make no GL call.
+    pub unsafe fn new(entries: Arc<Entries>, share: Membership, exchange: Arc<Exchange>) -> Self {
         Self {
-            state: State::new(Device::default(), share),
-            driver: Driver::new(entries),
-            deferred: Deferred::default(),
-            batcher: Batcher::default(),
+            // SAFETY: the caller vouches for every use.
+            gl: Backend::new(unsafe { Driver::new(entries) }, share),
             tally: tally::Tally::default(),
-            quick_entries: [None; COMMAND_COUNT],
+            fast_entries: [None; COMMAND_COUNT],
             offered: Box::new([None; COMMAND_COUNT]),
+            changes: Vec::new(),
             optimize: Optimize::OFF,
             phase: Phase::Unprobed,
+            is_newly_identified: false,
             frame: frame::Frame::default(),
             timer: timer::GpuTimer::default(),
-            legacy: legacy::Legacy::default(),
             exchange,
             #[cfg(feature = "trace")]
             recorder: None,
             #[cfg(feature = "trace")]
-            surface: record::Surface::default(),
+            surface: Default::default(),
             watch: None,
             open_scopes: String::new(),
             ever_called: Default::default(),
-            #[cfg(feature = "trace")]
-            uses_other_arrays: false,
+            doubts_objects: false,
             saved_error: 0,
             forwarded: None,
         }
     }
 
-    /// Runs the batcher, counting its calls as calls that the driver received.
-    ///
-    /// # Safety
-    /// The context must be current.
-    #[inline(always)]
-    unsafe fn with_batcher<R>(&mut self, work: impl FnOnce(&mut Batcher, &mut Link) -> R) -> R {
-        self.driver.counting = true;
-        let mut link =
-            Link { state: &mut self.state, driver: &mut self.driver, deferred: &mut self.deferred };
-        let result = work(&mut self.batcher, &mut link);
-        self.driver.counting = false;
-        result
-    }
-
-    /// Brings the driver up to date with the program.
-    ///
-    /// # Safety
-    /// The context must be current.
-    #[inline]
-    pub unsafe fn send_held(&mut self) {
-        if self.batcher.is_holding() {
-            // SAFETY: passed on to the caller.
-            unsafe { self.with_batcher(Batcher::send) };
-        }
-    }
-
     /// After a panic, sends what can still be sent.
-    ///
-    /// # Safety
-    /// The context must be current.
-    pub unsafe fn restore_driver(&mut self) {
-        // SAFETY: passed on to the caller.
-        unsafe {
-            self.send_held();
-            self.with_batcher(|_, link| link.settle());
-            self.timer.retire(&mut self.driver);
-        }
+    pub fn restore_driver(&mut self) {
+        self.gl.send_pending();
+        self.gl.with_batcher(|_, gl| gl.settle());
+        self.timer.retire(&mut self.gl.driver);
     }
 
-    /// Between Begin and End, or while a display list is compiled, no call may take the quick route.
+    /// Between Begin and End, or while a display list is compiled, nothing is optimised and no timer is touched.
     #[inline(always)]
     pub fn is_suspended(&self) -> bool {
-        self.legacy.is_active()
+        self.gl.state.immediate.is_active()
     }
 }

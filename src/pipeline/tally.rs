@@ -1,10 +1,9 @@
 //! The running counts of the frame in progress.
 
-use super::Pipeline;
+use super::{Backend, Phase, Pipeline};
 use crate::gl::enums::*;
-use crate::gl::primitive_count;
-use crate::gl::{Args, BufferOp, BufferRef, CallCounts, Category, Command, DrawForm, Effect, ImageArguments};
-use crate::state::Modes;
+use crate::gl::{BufferOp, CallCounts, Category, Command, Effect, ImageArguments, LiveCall, Row};
+use crate::state::Work;
 use crate::stats::Counts;
 
 impl Counts {
@@ -26,45 +25,15 @@ impl Counts {
     }
 }
 
-/// What draws amount to.
 #[derive(Clone, Copy, Default)]
-pub struct Work {
-    pub primitives: u64,
-    pub unsized_draws: u64,
+pub struct Uploads {
+    pub calls: u64,
+    pub bytes: u64,
 }
 
-impl Work {
-    /// # Safety
-    /// `args` must be those of a draw of this form.
-    #[inline(always)]
-    pub unsafe fn add_draw(&mut self, form: DrawForm, args: Args, modes: &Modes) {
-        let primitives = |vertices| primitive_count(args.uint(0), vertices, modes.patch_vertices);
-        let (primitives, indexed) = match form {
-            DrawForm::Arrays => (primitives(args.int(2)), false),
-            DrawForm::Elements => (primitives(args.int(1)), true),
-            DrawForm::RangeElements => (primitives(args.int(3)), true),
-            DrawForm::Extended { count, instances, indexed } => {
-                let instances = instances.map_or(1, |at| args.int(at.into()).max(0));
-                (primitives(args.int(count.into())) * instances as u64, indexed)
-            }
-            DrawForm::Multi { counts, draws, indexed } => {
-                // SAFETY: there is a count for each draw.
-                (unsafe { args.array(counts.into(), args.int(draws.into())) }.map(primitives).sum(), indexed)
-            }
-            DrawForm::Rectangle => (1, false),
-            DrawForm::Indirect => return self.unsized_draws += 1,
-        };
-        // How many strips there are depends on the restart markers among the indices.
-        if indexed && modes.may_restart() && !matches!(args.uint(0), POINTS | LINES | TRIANGLES) {
-            self.unsized_draws += 1;
-        } else {
-            self.primitives = self.primitives.saturating_add(primitives);
-        }
-    }
-
-    pub fn add(&mut self, other: Self) {
-        self.primitives = self.primitives.saturating_add(other.primitives);
-        self.unsized_draws += other.unsized_draws;
+impl Uploads {
+    pub fn add(&mut self, bytes: u64) {
+        (self.calls, self.bytes) = (self.calls + 1, self.bytes.saturating_add(bytes));
     }
 }
 
@@ -75,15 +44,18 @@ pub struct Tally {
     pub withheld: CallCounts,
     /// Calls to functions that the command table does not have.
     pub unregistered_calls: u64,
-    pub redundant: u64,
-    pub redundant_withheld: u64,
+    /// Every repeat so far. It is never cleared, so a call is a repeat exactly if it moves this on.
+    pub repeats: u64,
+    cleared_repeats: u64,
+    pub withheld_repeats: u64,
     pub work: Work,
     /// Draws that display lists made, less those that were only compiled into one.
     pub listed_draws: i64,
-    pub uploads: u64,
-    pub upload_bytes: u64,
-    /// How many, and their bytes.
-    pub uploads_withheld: (u64, u64),
+    pub uploads: Uploads,
+    /// Its bytes include those of the client arrays of merged draws.
+    pub withheld_uploads: Uploads,
+    /// Mappings for reading, which wait for the GPU.
+    pub readbacks: u64,
 }
 
 impl Tally {
@@ -97,24 +69,26 @@ impl Tally {
             calls: self.unregistered_calls,
             primitives: self.work.primitives,
             unsized_draws: self.work.unsized_draws,
-            uploads: self.uploads,
-            upload_bytes: self.upload_bytes,
-            redundant_calls: self.redundant,
+            uploads: self.uploads.calls,
+            upload_bytes: self.uploads.bytes.saturating_add(self.work.bytes),
+            syncs: self.readbacks,
+            redundant_calls: self.repeats - self.cleared_repeats,
             ..Counts::default()
         };
+        let own_uploads = own.get(Command::BufferData) + own.get(Command::BufferSubData);
         let mut sent = Counts {
-            uploads: self.uploads - self.uploads_withheld.0
-                + own.get(Command::BufferData)
-                + own.get(Command::BufferSubData),
-            upload_bytes: (self.upload_bytes - self.uploads_withheld.1).saturating_add(own_upload_bytes),
-            redundant_calls: self.redundant - self.redundant_withheld,
+            uploads: asked.uploads - self.withheld_uploads.calls + own_uploads,
+            upload_bytes: (asked.upload_bytes - self.withheld_uploads.bytes).saturating_add(own_upload_bytes),
+            redundant_calls: asked.redundant_calls - self.withheld_repeats,
             ..asked
         };
         for (command, calls) in self.asked.iter() {
             asked.add(command.category(), calls);
             sent.add(command.category(), calls - self.withheld.get(command));
         }
-        own.iter().for_each(|(command, calls)| sent.add(command.category(), calls));
+        for (command, calls) in own.iter() {
+            sent.add(command.category(), calls);
+        }
         for counts in [&mut asked, &mut sent] {
             counts.draws = counts.draws.saturating_add_signed(self.listed_draws);
         }
@@ -124,94 +98,82 @@ impl Tally {
     pub fn clear(&mut self) {
         self.asked.clear();
         self.withheld.clear();
-        (self.uploads_withheld, self.unregistered_calls) = ((0, 0), 0);
-        (self.redundant, self.redundant_withheld, self.listed_draws) = (0, 0, 0);
-        (self.work, self.uploads, self.upload_bytes) = (Work::default(), 0, 0);
+        self.cleared_repeats = self.repeats;
+        (self.unregistered_calls, self.withheld_repeats, self.listed_draws, self.readbacks) = (0, 0, 0, 0);
+        (self.work, self.uploads, self.withheld_uploads) = Default::default();
+    }
+
+    /// A mapping for writing is an upload of its whole range, unless the program flushes the parts that it wrote, or
+    /// keeps it, in which case what is read from it counts.
+    pub fn add_mapping(&mut self, length: usize, access: u32) {
+        if access & (MAP_WRITE_BIT | MAP_FLUSH_EXPLICIT_BIT | MAP_PERSISTENT_BIT) == MAP_WRITE_BIT {
+            self.uploads.add(length as u64);
+        }
+        self.readbacks += u64::from(access & MAP_READ_BIT != 0);
+    }
+}
+
+/// The bytes that a call hands to a buffer, if it hands any. Allocating without data is not an upload.
+#[inline]
+pub fn buffer_bytes(op: BufferOp, call: LiveCall) -> Option<u64> {
+    let size = |at| call.args().get::<isize>(at).max(0) as u64;
+    match op {
+        BufferOp::Data | BufferOp::Storage if !call.args().pointer(2).is_null() => Some(size(1)),
+        BufferOp::SubData | BufferOp::FlushRange => Some(size(2)),
+        _ => None,
     }
 }
 
 impl Pipeline {
-    /// Counts a call that is about to be forwarded, with its primitives or its bytes.
-    ///
-    /// # Safety
-    /// `args` must be those of a call to `command`, and the context must be current.
+    /// Counts a call other than a draw that is about to be forwarded, with its bytes. Nothing may be pending.
     #[inline]
-    pub(super) unsafe fn count(&mut self, command: Command, args: Args) {
-        self.tally.asked.add(command);
-        // SAFETY: passed on to the caller.
-        let uploaded = unsafe {
-            match command.effect() {
-                Effect::Draw(form) => return self.tally.work.add_draw(form, args, &self.state.modes),
-                Effect::Buffer(op, which) => self.buffer_bytes(op, which, args),
-                Effect::Image(image) => self.image_bytes(image, args),
-                _ => None,
-            }
+    pub(super) fn count(&mut self, call: LiveCall) {
+        self.tally.asked.add(call.command());
+        let uploaded = match call.command().effect() {
+            Effect::Buffer(op, _) => buffer_bytes(op, call),
+            Effect::Image(image) => self.image_bytes(image, call),
+            _ => None,
         };
         if let Some(bytes) = uploaded {
-            self.tally.uploads += 1;
-            self.tally.upload_bytes = self.tally.upload_bytes.saturating_add(bytes);
+            self.tally.uploads.add(bytes);
         }
+        self.count_streamed_range(call);
     }
 
-    /// Counts an upload that only the buffer's copy has taken.
-    ///
-    /// # Safety
-    /// As for [`Self::count`].
-    #[inline]
-    pub(super) unsafe fn count_withheld_upload(&mut self, command: Command, args: Args) {
-        let before = (self.tally.uploads, self.tally.upload_bytes);
-        // SAFETY: passed on to the caller.
-        unsafe { self.count(command, args) };
-        self.tally.withheld.add(command);
-        self.tally.uploads_withheld.0 += self.tally.uploads - before.0;
-        self.tally.uploads_withheld.1 += self.tally.upload_bytes - before.1;
-    }
-
-    /// Counts a call that a debug callback made from inside another.
+    /// Counts a call that a debug callback made from inside another. It makes no GL call.
     pub fn count_nested(&mut self, command: Command) {
         self.tally.asked.add(command);
     }
 
-    /// Allocating without data is not an upload. A mapping for writing is one, of its whole range,
-    /// unless the program flushes the parts that it wrote.
-    #[inline]
-    unsafe fn buffer_bytes(&mut self, op: BufferOp, which: BufferRef, args: Args) -> Option<u64> {
-        let size = |at| args.get::<isize>(at).max(0) as u64;
-        match op {
-            BufferOp::Data | BufferOp::Storage => (!args.pointer(2).is_null()).then(|| size(1)),
-            BufferOp::SubData | BufferOp::FlushRange => Some(size(2)),
-            BufferOp::MapRange => {
-                (args.uint(3) & (MAP_WRITE_BIT | MAP_FLUSH_EXPLICIT_BIT) == MAP_WRITE_BIT).then(|| size(2))
-            }
-            BufferOp::Map if args.uint(1) != READ_ONLY => {
-                let target = args.uint(0);
-                // SAFETY: the size is asked for only where a buffer is bound to a valid target.
-                unsafe {
-                    let is_bound = matches!(which, BufferRef::Bound(_))
-                        && self.can_ask_driver()
-                        && self
-                            .state
-                            .learn_bound_buffer(&mut self.driver, target)
-                            .is_some_and(|name| name != 0);
-                    let size = is_bound.then(|| {
-                        self.driver.read::<u32>(|gl, to| gl.GetBufferParameteriv(target, BUFFER_SIZE, to))
-                    });
-                    Some(size.unwrap_or(0).into())
-                }
+    fn is_streamed(&self, buffer: u32) -> bool {
+        self.gl.state.reads_program_memory() && self.gl.state.share.objects().buffers.is_streamed(buffer)
+    }
+
+    /// Counts the part of a persistent mapping that a call hands to shaders, or copies.
+    pub(super) fn count_streamed_range(&mut self, call: LiveCall) {
+        let (args, state) = (call.args(), &self.gl.state);
+        let source = match call.command().core() {
+            Command::BindBufferRange => Some(args.uint(2)),
+            Command::CopyNamedBufferSubData => Some(args.uint(0)),
+            Command::CopyBufferSubData => {
+                state.buffer_slot(args.uint(0)).map(|slot| state[slot].value.first())
             }
             _ => None,
+        };
+        if source.is_some_and(|buffer| self.is_streamed(buffer)) {
+            self.tally.work += Work { bytes: args.get::<isize>(4).max(0) as u64, ..Work::default() };
         }
     }
 
-    unsafe fn image_bytes(&mut self, image: ImageArguments, args: Args) -> Option<u64> {
-        let data = match image {
-            ImageArguments::Compressed { size } => size + 1,
-            ImageArguments::Plain { pixels, .. } => pixels,
-        };
-        let has_data = !args.pointer(data.into()).is_null()
-            || self.can_ask_driver()
-                // SAFETY: passed on to the caller; nothing is held.
-                && unsafe { self.state.learn_bound_buffer(&mut self.driver, PIXEL_UNPACK_BUFFER) }.is_some_and(|name| name != 0);
-        has_data.then(|| image.bytes(args))
+    /// Pixels that come from a buffer were counted when that was filled, unless it is mapped persistently.
+    fn image_bytes(&mut self, image: ImageArguments, call: LiveCall) -> Option<u64> {
+        let Backend { state, driver, .. } = &mut self.gl;
+        let can_ask = self.phase == Phase::Tracking && !state.immediate.is_inside_primitive();
+        let buffer = if can_ask { state.learn(driver, Row::UNPACK_BUFFER.slot()) } else { None };
+        match buffer.map_or(0, |buffer| buffer.first()) {
+            0 if call.args().pointer(image.data()).is_null() => None,
+            buffer if buffer == 0 || self.is_streamed(buffer) => Some(image.bytes(call.args())),
+            _ => Some(0),
+        }
     }
 }

@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use crate::gl::enums::*;
-use crate::gl::{Api, Args, Command, Device, Driver, Since};
+use crate::gl::{Api, Command, Device, Driver, LiveCall, Since};
 
 const MAX_IN_FLIGHT: usize = 8;
 /// A frame's CSV row waits for its result, but no longer than this.
@@ -26,7 +26,6 @@ struct InFlight {
     clock: u64,
 }
 
-/// Every method that takes the driver needs its context to be current.
 #[derive(Default)]
 pub struct GpuTimer {
     /// The counter's width. 0 means that frames are not timed.
@@ -41,8 +40,14 @@ pub struct GpuTimer {
     owes_disjoint: bool,
 }
 
+/// A parameter of the elapsed-time target.
+fn target_value(driver: &mut Driver, name: u32) -> u32 {
+    // SAFETY: each has one value.
+    driver.read(|gl, to| unsafe { gl.GetQueryiv(TIME_ELAPSED, name, to) })
+}
+
 impl GpuTimer {
-    pub unsafe fn new(driver: &mut Driver, device: &Device) -> Self {
+    pub fn new(driver: &mut Driver, device: &Device) -> Self {
         let es = device.api == Api::Es;
         let offered = if es {
             device.has("EXT_disjoint_timer_query")
@@ -60,11 +65,8 @@ impl GpuTimer {
             [Command::QueryCounter, Command::GetInteger64v].iter().all(|&command| driver.can_call(command));
         let usable =
             offered && (has_clock || !by_timestamp) && needed.iter().all(|&command| driver.can_call(command));
-        // SAFETY: the target exists, and the name has one value.
-        let mut bits =
-            || unsafe { driver.read(|gl, to| gl.GetQueryiv(TIME_ELAPSED, QUERY_COUNTER_BITS, to)) };
         Self {
-            bits: if usable { bits() } else { 0 },
+            bits: if usable { target_value(driver, QUERY_COUNTER_BITS) } else { 0 },
             by_timestamp,
             has_disjoint_flag: es,
             has_query_buffers: device.is(Since::desktop(44)) || device.has("ARB_query_buffer_object"),
@@ -72,79 +74,66 @@ impl GpuTimer {
         }
     }
 
-    pub unsafe fn begin_frame(&mut self, driver: &mut Driver, frame: u64, now: Instant) {
-        // SAFETY: the names are the proxy's own, and no other elapsed-time query is running.
-        unsafe {
-            self.abandon_frame(driver);
-            if self.bits == 0
-                || self.in_flight.len() >= MAX_IN_FLIGHT
-                || driver.read::<u32>(|gl, to| gl.GetQueryiv(TIME_ELAPSED, CURRENT_QUERY, to)) != 0
-            {
-                return;
-            }
-            let query = self.idle.pop().unwrap_or_else(|| driver.read(|gl, name| gl.GenQueries(1, name)));
-            let mut clock = 0;
-            if self.by_timestamp {
-                driver.GetInteger64v(TIMESTAMP, &raw mut clock);
-            } else {
-                driver.BeginQuery(TIME_ELAPSED, query);
-            }
-            self.in_flight.push_back(InFlight { query, frame: Some(frame), started: now, clock });
-            self.running = true;
+    pub fn begin_frame(&mut self, driver: &mut Driver, frame: u64, now: Instant) {
+        self.abandon_frame(driver);
+        if self.bits == 0 || self.in_flight.len() >= MAX_IN_FLIGHT || target_value(driver, CURRENT_QUERY) != 0
+        {
+            return;
         }
+        // SAFETY: there is room for one name.
+        let query =
+            self.idle.pop().unwrap_or_else(|| driver.read(|gl, name| unsafe { gl.GenQueries(1, name) }));
+        let mut clock = 0;
+        if self.by_timestamp {
+            // SAFETY: the name has one value.
+            unsafe { driver.GetInteger64v(TIMESTAMP, &raw mut clock) };
+        } else {
+            driver.BeginQuery(TIME_ELAPSED, query);
+        }
+        self.in_flight.push_back(InFlight { query, frame: Some(frame), started: now, clock });
+        self.running = true;
     }
 
     /// Makes the calls of a frame, with no result.
-    pub unsafe fn rehearse(&mut self, driver: &mut Driver) {
-        // SAFETY: passed on to the caller.
-        unsafe {
-            self.begin_frame(driver, 0, Instant::now());
-            self.abandon_frame(driver);
-            self.poll(driver, |_, _| {});
-        }
+    pub fn rehearse(&mut self, driver: &mut Driver) {
+        self.begin_frame(driver, 0, Instant::now());
+        self.abandon_frame(driver);
+        self.poll(driver, |_, _| {});
     }
 
     /// Whether the context that is current is the one in which this timer made its queries.
-    pub unsafe fn belongs_to(&self, driver: &mut Driver) -> bool {
+    pub fn belongs_to(&self, driver: &mut Driver) -> bool {
         let mut queries = self.idle.iter().copied().chain(self.in_flight.iter().map(|timed| timed.query));
-        // SAFETY: any name may be asked about.
-        queries.next().is_some_and(|query| unsafe { driver.IsQuery(query) } != 0)
+        queries.next().is_some_and(|query| driver.IsQuery(query) != 0)
     }
 
-    pub unsafe fn end_frame(&mut self, driver: &mut Driver) {
-        // SAFETY: the proxy's query is the one that is running.
-        unsafe {
-            match self.in_flight.back().filter(|_| std::mem::take(&mut self.running)) {
-                Some(timed) if self.by_timestamp => driver.QueryCounter(timed.query, TIMESTAMP),
-                Some(_) => driver.EndQuery(TIME_ELAPSED),
-                None => {}
-            }
+    pub fn end_frame(&mut self, driver: &mut Driver) {
+        match self.in_flight.back().filter(|_| std::mem::take(&mut self.running)) {
+            Some(timed) if self.by_timestamp => driver.QueryCounter(timed.query, TIMESTAMP),
+            Some(_) => driver.EndQuery(TIME_ELAPSED),
+            None => {}
         }
     }
 
     /// Stops timing this frame, so that the program can have the target.
-    pub unsafe fn abandon_frame(&mut self, driver: &mut Driver) {
+    pub fn abandon_frame(&mut self, driver: &mut Driver) {
         if let Some(last) = self.in_flight.back_mut().filter(|_| self.running) {
             last.frame = None;
         }
-        // SAFETY: passed on to the caller.
-        unsafe { self.end_frame(driver) };
+        self.end_frame(driver);
     }
 
-    pub unsafe fn retire(&mut self, driver: &mut Driver) {
-        // SAFETY: passed on to the caller.
-        unsafe { self.abandon_frame(driver) };
+    pub fn retire(&mut self, driver: &mut Driver) {
+        self.abandon_frame(driver);
         self.bits = 0;
     }
 
     /// Gives up a name that the program has used, if it is one of the proxy's own.
-    pub unsafe fn vacate(&mut self, driver: &mut Driver, name: u32) {
+    pub fn release_name(&mut self, driver: &mut Driver, name: u32) {
         if self.idle.contains(&name) || self.in_flight.iter().any(|timed| timed.query == name) {
-            // SAFETY: the name is the proxy's own, and is not running once the frame is abandoned.
-            unsafe {
-                self.abandon_frame(driver);
-                driver.DeleteQueries(1, &raw const name);
-            }
+            self.abandon_frame(driver);
+            // SAFETY: there is one name.
+            unsafe { driver.DeleteQueries(1, &raw const name) };
             self.idle.retain(|&query| query != name);
             self.in_flight.retain(|timed| timed.query != name);
         }
@@ -168,53 +157,56 @@ impl GpuTimer {
     }
 
     /// Reports the frames whose times have come, in milliseconds.
-    pub unsafe fn poll(&mut self, driver: &mut Driver, mut report: impl FnMut(u64, f64)) {
+    pub fn poll(&mut self, driver: &mut Driver, mut report: impl FnMut(u64, f64)) {
         if self.in_flight.len() <= usize::from(self.running) {
             return;
         }
-        // SAFETY: the names are the proxy's own ended queries, and results go to memory, not to a query buffer.
-        unsafe {
-            let buffer = if self.has_query_buffers { driver.integer(QUERY_BUFFER_BINDING) } else { 0 };
-            if buffer != 0 {
-                driver.BindBuffer(QUERY_BUFFER, 0);
+        let buffer = if self.has_query_buffers { driver.integer(QUERY_BUFFER_BINDING) } else { 0 };
+        if buffer != 0 {
+            driver.BindBuffer(QUERY_BUFFER, 0);
+        }
+        while self.in_flight.len() > usize::from(self.running) {
+            let query = self.in_flight[0].query;
+            // SAFETY: one value goes to memory, as no query buffer is bound.
+            if driver.read::<u32>(|gl, to| unsafe { gl.GetQueryObjectuiv(query, QUERY_RESULT_AVAILABLE, to) })
+                == 0
+            {
+                break;
             }
-            while self.in_flight.len() > usize::from(self.running) {
-                let query = self.in_flight[0].query;
-                if driver.read::<u32>(|gl, to| gl.GetQueryObjectuiv(query, QUERY_RESULT_AVAILABLE, to)) == 0 {
-                    break;
-                }
-                let result: u64 = driver.read(|gl, to| gl.GetQueryObjectui64v(query, QUERY_RESULT, to));
-                if self.has_disjoint_flag && driver.integer(GPU_DISJOINT_EXT) != 0 {
-                    self.owes_disjoint = true;
-                    self.discard_results();
-                }
-                let Some(timed) = self.in_flight.pop_front() else { break };
-                self.idle.push(query);
-                let nanoseconds = result.saturating_sub(timed.clock);
-                // A counter that may have wrapped, or that claims more time than has passed, tells nothing.
-                let passed = timed.started.elapsed().as_nanos();
-                if let Some(frame) = timed.frame.filter(|_| {
-                    (1..=passed).contains(&nanoseconds.into()) && passed >> self.bits.min(64) == 0
-                }) {
-                    report(frame, nanoseconds as f64 / 1e6);
-                }
+            // SAFETY: as above.
+            let result: u64 =
+                driver.read(|gl, to| unsafe { gl.GetQueryObjectui64v(query, QUERY_RESULT, to) });
+            if self.has_disjoint_flag && driver.integer(GPU_DISJOINT_EXT) != 0 {
+                self.owes_disjoint = true;
+                self.discard_results();
             }
-            if buffer != 0 {
-                driver.BindBuffer(QUERY_BUFFER, buffer);
+            let Some(timed) = self.in_flight.pop_front() else { break };
+            self.idle.push(query);
+            let nanoseconds = result.saturating_sub(timed.clock);
+            // A counter that may have wrapped, or that claims more time than has passed, tells nothing.
+            let passed = timed.started.elapsed().as_nanos();
+            if let Some(frame) = timed
+                .frame
+                .filter(|_| (1..=passed).contains(&nanoseconds.into()) && passed >> self.bits.min(64) == 0)
+            {
+                report(frame, nanoseconds as f64 / 1e6);
             }
+        }
+        if buffer != 0 {
+            driver.BindBuffer(QUERY_BUFFER, buffer);
         }
     }
 
     fn discard_results(&mut self) {
-        self.in_flight.iter_mut().for_each(|timed| timed.frame = None);
+        for timed in &mut self.in_flight {
+            timed.frame = None;
+        }
     }
 
     /// After the program has read the disjoint flag, lets each of the two readers see what the other cleared.
-    ///
-    /// # Safety
-    /// `args` must be those of the call to `getter` that has just returned.
-    pub unsafe fn share_disjoint(&mut self, getter: Command, args: Args) {
-        let truth: &[u8] = match getter.core() {
+    pub fn share_disjoint(&mut self, call: LiveCall) {
+        let args = call.args();
+        let truth: &[u8] = match call.command().core() {
             Command::GetBooleanv => &[1],
             Command::GetIntegerv => &1_i32.to_ne_bytes(),
             Command::GetFloatv => &1_f32.to_ne_bytes(),

@@ -23,7 +23,6 @@ mod windows;
 
 #[cfg(glowscope_preload)]
 pub use link::warn;
-pub use resolve::resolve;
 #[cfg(feature = "cli")]
 pub use window_system::name_of_call;
 
@@ -31,6 +30,7 @@ pub use window_system::name_of_call;
 /// that it is loading, and before any of their constructors can call GL or copy a function's address.
 #[cfg_attr(glowscope_preload, unsafe(no_mangle))]
 extern "C" fn __gmon_start__() {
+    install_resolver();
     keeping_errno(bindings::update);
 }
 
@@ -39,7 +39,13 @@ extern "C" fn __gmon_start__() {
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn() = start;
 
+/// Lets a GL symbol that the program links to find the driver's function.
+fn install_resolver() {
+    crate::intercept::RESOLVER.get_or_init(|| resolve::resolve);
+}
+
 extern "C" fn start() {
+    install_resolver();
     keeping_errno(|| {
         // Descriptor 2 may be one of the program's own files by now.
         std::panic::set_hook(Box::new(|panic| link::warn(panic)));

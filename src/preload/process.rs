@@ -87,6 +87,12 @@ pub fn note_fork() {
     HAS_CONNECTED.store(false, Ordering::Relaxed);
 }
 
+/// Runs `work` on the pipeline of the thread's context, if it has one.
+pub fn with_pipeline(work: impl FnOnce(&mut Pipeline)) {
+    // SAFETY: the hooks keep the thread's pipeline that of the context which is current.
+    unsafe { Context::with_current(work) };
+}
+
 pub fn get() -> &'static Process {
     static PROCESS: LazyLock<Process> = LazyLock::new(|| {
         let profiler = Profiler::new();
@@ -159,7 +165,7 @@ impl Process {
         }
         let exchange = self.profiler.exchange();
         lock(&exchange.controls).retired = true;
-        exchange.ring();
+        exchange.mark_dirty();
         self.note_unseen_in_trace();
     }
 
@@ -192,6 +198,7 @@ impl Process {
         HAS_CONNECTED.store(true, Ordering::Release);
     }
 
+    /// The window system has just made this context current on the calling thread.
     pub fn make_current(&self, handle: ContextHandle, surface: Surface) {
         if handle.address == 0 {
             // Releasing one API's context leaves the other's current.
@@ -208,8 +215,9 @@ impl Process {
         _ = FAREWELL.try_with(|_| ());
         let new = || Context::new(LATEST_ENTRIES.clone(), Arc::default(), self.profiler.exchange());
         let context = lock(&self.contexts).entry(handle).or_insert_with(new).clone();
-        context.make_current();
-        Context::with_current(|pipeline| COUNTED_DRAWS.set(draws_so_far(pipeline)));
+        // SAFETY: the hooks call this only once the window system has made it current.
+        unsafe { context.make_current() };
+        with_pipeline(|pipeline| COUNTED_DRAWS.set(draws_so_far(pipeline)));
     }
 
     /// Gives the current surface the draws since they were last counted. Nothing may be held.
@@ -234,9 +242,8 @@ impl Process {
 
     /// Before the thread turns to the surface `next`, or to none.
     pub fn leave_surface(&self, next: usize) {
-        Context::with_current(|pipeline| {
-            // SAFETY: the hooks keep the thread's pipeline that of the context which is current.
-            unsafe { pipeline.leave_thread() };
+        with_pipeline(|pipeline| {
+            pipeline.leave_thread();
             self.weigh_surface(pipeline, next);
         });
     }
@@ -246,10 +253,9 @@ impl Process {
         let counts_swaps = protocol::settings().is_some_and(|settings| settings.frame_end == FrameEnd::Swap)
             && !self.has_markers.load(Ordering::Relaxed);
         let mut ends_frame = false;
-        Context::with_current(|pipeline| {
+        with_pipeline(|pipeline| {
             if self.windows().has_rival(surface.id) {
-                // SAFETY: as in `leave_surface`.
-                unsafe { pipeline.send_held() };
+                pipeline.flush();
             }
             self.weigh_surface(pipeline, surface.id);
             let mut windows = self.windows();
@@ -267,8 +273,7 @@ impl Process {
                 link.channel.other_swaps.store(windows.other_swaps, Ordering::Relaxed);
             }
             drop(windows);
-            // SAFETY: as in `leave_surface`.
-            unsafe { pipeline.meet_window_system() };
+            pipeline.meet_window_system();
         });
         if ends_frame {
             self.end_frame();
@@ -279,7 +284,7 @@ impl Process {
     pub fn meet_marker(&self) {
         let mut follows_swap = false;
         if !self.has_markers.swap(true, Ordering::Relaxed) && self.profiler.last_frame().is_some() {
-            Context::with_current(|pipeline| follows_swap = draws_so_far(pipeline) == COUNTED_DRAWS.get());
+            with_pipeline(|pipeline| follows_swap = draws_so_far(pipeline) == COUNTED_DRAWS.get());
         }
         if !follows_swap {
             self.end_frame();
@@ -287,10 +292,9 @@ impl Process {
     }
 
     pub fn end_frame(&self) {
-        Context::with_current(|pipeline| {
+        with_pipeline(|pipeline| {
             self.connect();
-            // SAFETY: as in `leave_surface`.
-            unsafe { pipeline.end_frame() };
+            pipeline.end_frame();
             if let Some(link) = link::current().filter(|link| link.is_open()) {
                 self.report_frame(link);
             }

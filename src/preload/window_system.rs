@@ -9,7 +9,6 @@ use super::process::{self, ContextHandle, Process, Surface};
 use super::resolve::{pin, resolve};
 use super::{bindings, dlsym, keeping_errno, link};
 use crate::gl::{COMMAND_COUNT, Pointer};
-use crate::intercept::Context;
 use crate::pipeline::Pipeline;
 
 /// What a function does, with the positions of the arguments that matter.
@@ -211,8 +210,7 @@ impl Hook {
             Role::ShareStorage => Pipeline::share_storage,
             Role::Rewrite => Pipeline::forget_state,
         };
-        // SAFETY: the hooks keep the thread's pipeline that of the context which is current.
-        Context::with_current(|pipeline| unsafe { work(pipeline) });
+        super::process::with_pipeline(work);
     }
 
     fn after(&self, process: &Process, args: [usize; 8], result: usize) {

@@ -5,8 +5,10 @@
 
 use super::names::INVALID_NAME;
 use super::player::Player;
+use crate::gl::LiveCall;
 use crate::gl::{Args, Category, Command, Effect, Length, ObjectKind, Parameter, Type};
-use crate::pipeline::{ARRAY_COUNT, Extent, array_set_by};
+use crate::record::{Extent, array_set_by, client_reads, extent};
+use crate::state::ARRAY_COUNT;
 use crate::trace::format::{MAX_PARAMETERS, MAX_PAYLOAD_BYTES};
 use crate::trace::{Argument, Call};
 
@@ -193,7 +195,7 @@ impl Player {
             (_, Some(Length::Ignored)) => return Ok(0),
             // SAFETY: the player keeps the context current.
             _ => self
-                .with_pipeline(|pipeline| unsafe { pipeline.extent(command, at, args) })
+                .with_pipeline(|pipeline| extent(pipeline.inspect(), command, at, args))
                 .unwrap_or(Extent::Unknown),
         };
         // These take null to mean that there is no data. Elsewhere a driver may well read through it.
@@ -216,7 +218,7 @@ impl Player {
             Extent::Opaque => {
                 // SAFETY: the player keeps the context current, and only a context with texture coordinates is asked.
                 let texture_set =
-                    || self.with_pipeline(|pipeline| unsafe { pipeline.client_texture_set() }).unwrap_or(0);
+                    || self.with_pipeline(|pipeline| pipeline.client_texture_set()).unwrap_or(0);
                 let (number, start) = (array_set_by(command, args, texture_set), array_start(args.get(at)));
                 self.context().array_starts[number as usize] = start;
                 Ok(self.scratch.array(number).ok_or(Refusal::TooLarge)?[start..].as_ptr() as u64)
@@ -289,8 +291,9 @@ impl Player {
     #[inline]
     pub(super) fn check_client_arrays(&mut self, command: Command, args: Args) -> Result<(), Refusal> {
         // SAFETY: the player keeps the context current, and has just provided the call's memory.
+        let call = unsafe { LiveCall::new(command, args.0) };
         let reads = self
-            .with_pipeline(|pipeline| unsafe { pipeline.client_reads(command, args) })
+            .with_pipeline(|pipeline| client_reads(pipeline.inspect(), call))
             .flatten()
             .ok_or(Refusal::UnknownSize)?;
         let is_provided = reads.into_iter().all(|(array, read)| {
@@ -299,7 +302,9 @@ impl Player {
                 .arrays
                 .iter()
                 .map(|room| room.as_ptr() as usize..room.as_ptr() as usize + room.len());
-            rooms.any(|room| room.contains(&array.address) && read.end <= room.end - array.address)
+            rooms.any(|room| {
+                room.contains(&array.pointer.offset) && read.end <= room.end - array.pointer.offset
+            })
         });
         is_provided.then_some(()).ok_or(Refusal::MissingMemory)
     }

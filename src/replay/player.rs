@@ -9,12 +9,13 @@ use anyhow::{Context as _, Result};
 use super::Outline;
 use super::arguments::{Refusal, Scratch};
 use super::names::{self, Names};
+use crate::gl::LiveCall;
 use crate::gl::enums::*;
-use crate::gl::{
-    Args, COMMAND_COUNT, Category, Command, Effect, Entries, Legacy, Length, ObjectKind, Pointer, Setter,
-};
-use crate::intercept::{Context, route};
-use crate::pipeline::{ARRAY_COUNT, Pipeline};
+use crate::gl::{Args, COMMAND_COUNT, Category, Command, Effect, Entries, Length, ObjectKind, Pointer};
+use crate::intercept::{Context, dispatch};
+use crate::pipeline::Pipeline;
+use crate::record::mapping_of;
+use crate::state::ARRAY_COUNT;
 use crate::state::ShareGroup;
 use crate::surfaces::Surfaces;
 use crate::trace::format::MAX_PARAMETERS;
@@ -103,8 +104,7 @@ impl Player {
                 }
             }
             Event::FrameEnd { frame, size } => {
-                // SAFETY: the context is current.
-                self.with_pipeline(|pipeline| unsafe { pipeline.end_frame() });
+                self.with_pipeline(|pipeline| pipeline.end_frame());
                 return Ok(Step::Frame { number: frame, size });
             }
             Event::ClientArray { array, offset, bytes } => {
@@ -118,10 +118,12 @@ impl Player {
             }
             Event::MappedWrite { buffer, offset, bytes } => {
                 let buffer = self.shared().get(ObjectKind::Buffer, buffer).unwrap_or(0);
-                // SAFETY: the context is current, and the memory is used at once.
-                let mapped = self.with_pipeline(|pipeline| unsafe { pipeline.mapping_of(buffer) }).flatten();
+                let mapped = self.with_pipeline(|pipeline| mapping_of(pipeline.inspect(), buffer)).flatten();
                 let room = mapped.filter(|mapped| mapped.access & MAP_WRITE_BIT != 0).and_then(|mapped| {
-                    mapped.memory.get_mut(usize::try_from(offset).ok()?..)?.get_mut(..bytes.len())
+                    // SAFETY: the buffer is mapped for writing, and the memory is used at once.
+                    unsafe { &mut *mapped.memory }
+                        .get_mut(usize::try_from(offset).ok()?..)?
+                        .get_mut(..bytes.len())
                 });
                 room.into_iter().for_each(|room| room.copy_from_slice(bytes));
             }
@@ -131,8 +133,7 @@ impl Player {
     }
 
     fn switch_to(&mut self, id: u32, surfaces: &mut Surfaces) -> Result<()> {
-        // SAFETY: the old context is still current.
-        self.with_pipeline(|pipeline| unsafe { pipeline.leave_thread() });
+        self.with_pipeline(|pipeline| pipeline.leave_thread());
         if !self.by_id.contains_key(&id) {
             let described =
                 self.described.get(&id).context("the trace uses a context that it does not describe")?;
@@ -183,7 +184,7 @@ impl Player {
         if let Some(context) = self.current.map(|at| &self.contexts[at]) {
             surfaces.switch_to(context.number)?;
             // SAFETY: it was just made current.
-            context.proxy.enter(|pipeline| unsafe { pipeline.identify() });
+            unsafe { context.proxy.enter(|pipeline| pipeline.identify()) };
         }
         Ok(())
     }
@@ -195,15 +196,15 @@ impl Player {
 
     /// Sends any draws that are held.
     pub fn flush(&mut self) {
-        // SAFETY: the context is current.
-        self.with_pipeline(|pipeline| unsafe { pipeline.flush() });
+        self.with_pipeline(|pipeline| pipeline.flush());
     }
 
     #[inline]
     pub(super) fn with_pipeline<R>(&self, work: impl FnOnce(&mut Pipeline) -> R) -> Option<R> {
         let mut result = None;
         self.current?;
-        Context::with_current(|pipeline| result = Some(work(pipeline)));
+        // SAFETY: `switch_to` makes the driver's context and the proxy's current together.
+        unsafe { Context::with_current(|pipeline| result = Some(work(pipeline))) };
         result
     }
 
@@ -229,7 +230,7 @@ impl Player {
         (self.starts_mid_run || self.context().api != GlApi::Core && names::is_made_by_binding(kind))
             .then_some(())?;
         let generator = names::generator(kind)?;
-        // SAFETY: the context is current.
+        // SAFETY: a generator takes a count and an array.
         let live = self.with_pipeline(|pipeline| unsafe { pipeline.generate_name(generator) })??;
         self.names(kind).insert(kind, recorded, live);
         Some(live)
@@ -238,7 +239,7 @@ impl Player {
     fn load(&self, name: &CStr, surfaces: &Surfaces) -> Pointer {
         let is_for_pixels = |command: &Command| {
             matches!(command.category(), Category::Draw | Category::Clear)
-                || matches!(command.effect(), Effect::Vertex | Effect::Legacy(Legacy::End))
+                || matches!(command.effect(), Effect::Vertex | Effect::End)
                 || matches!(
                     command.core(),
                     Command::ReadPixels
@@ -282,15 +283,18 @@ impl Player {
         }
         call.synthetic.then(|| self.with_pipeline(Pipeline::hand_over));
         // SAFETY: the context is current, and every pointer has been made or checked here.
-        let result = unsafe { route(command, Args(words)) };
+        let result = unsafe { dispatch(LiveCall::new(command, words)) };
         call.synthetic.then(|| self.with_pipeline(Pipeline::drop_counts));
         match effect {
-            Effect::Set(Setter::UseProgram) => self.context().program = words[0] as u32,
+            Effect::Set(_) if command.core() == Command::UseProgram => {
+                self.context().program = words[0] as u32
+            }
             Effect::Set(_)
             | Effect::Uniform(_)
             | Effect::Draw(_)
             | Effect::Vertex
-            | Effect::Legacy(Legacy::Begin | Legacy::End) => {}
+            | Effect::Begin
+            | Effect::End => {}
             _ => self.learn_names(command, call, words, result),
         }
         Ok(())

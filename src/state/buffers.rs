@@ -1,9 +1,12 @@
-//! Buffer objects, with copies of small ones, from which draws are merged.
+//! A share group's buffers and their mappings, with copies of small ones, from which draws are merged.
 
-use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::objects::SmallNames;
 use crate::gl::enums::*;
-use crate::gl::{Api, Args, BufferOp, Device, Driver, Since};
+use crate::gl::{Api, Args, BufferOp, Device, Driver, LiveCall, Since};
 
 /// Larger buffers are not copied, so their draws are not merged.
 const MAX_COPY_BYTES: usize = 4 << 20;
@@ -13,50 +16,62 @@ const MAX_READBACKS: u8 = 2;
 
 #[derive(Default)]
 struct Buffer {
-    /// It was seen bound, so binding it cannot fail.
-    exists: bool,
+    /// How many buffers had been deleted when this one was first seen, which tells it from others of its name.
+    born: u64,
     immutable: bool,
     /// The GPU or a mapping can write it with no call to show for it.
     volatile: bool,
-    /// Whether `bytes` is its whole contents. The allocation outlives that, as streaming refills it.
-    copied: bool,
+    /// `bytes` is its whole contents while this is [`Buffers::copy_epoch`]. The allocation outlives that, as
+    /// streaming refills it.
+    copied_in: u64,
     bytes: Vec<u8>,
     readbacks: u8,
 }
 
-#[derive(Default)]
+pub struct Mapping {
+    pub address: usize,
+    pub offset: usize,
+    pub length: usize,
+    /// As `glMapBufferRange` takes it.
+    pub access: u32,
+    /// What a trace has so far of a persistent mapping.
+    #[cfg_attr(not(feature = "trace"), allow(dead_code, reason = "only recording needs it"))]
+    pub recorded: Vec<u8>,
+}
+
+impl Mapping {
+    /// Whether the program writes through it with no call at all.
+    pub fn is_streamed(&self) -> bool {
+        self.access & (MAP_PERSISTENT_BIT | MAP_WRITE_BIT | MAP_FLUSH_EXPLICIT_BIT)
+            == MAP_PERSISTENT_BIT | MAP_WRITE_BIT
+    }
+}
+
 pub struct Buffers {
     by_name: FxHashMap<u32, Buffer>,
-    /// Buffers that may be mapped.
-    mapped: Vec<u32>,
+    /// Those that were seen bound, so that binding them cannot fail.
+    existing: FxHashSet<u32>,
+    pub mappings: FxHashMap<u32, Mapping>,
+    /// Mappings through a target whose binding is not known.
     unnamed_mappings: u32,
     total_bytes: usize,
-    /// Copy what is uploaded: set while batching, and always where a buffer cannot be read back.
-    pub keep_copies: bool,
+    deletions: u64,
+    copy_epoch: u64,
+    small_names: Arc<SmallNames>,
 }
 
 impl Buffers {
-    /// Targets through which only calls that the proxy follows can write.
-    #[inline(always)]
-    pub fn is_plain_target(target: u32) -> bool {
-        matches!(
-            target,
-            ARRAY_BUFFER
-                | ELEMENT_ARRAY_BUFFER
-                | UNIFORM_BUFFER
-                | PIXEL_UNPACK_BUFFER
-                | COPY_READ_BUFFER
-                | COPY_WRITE_BUFFER
-                | DRAW_INDIRECT_BUFFER
-        )
-    }
-
-    /// Whether the bind is certain to succeed, and tells nothing new about the buffer.
-    #[inline(always)]
-    pub fn can_bind(&self, name: u32, target: u32) -> bool {
-        self.by_name
-            .get(&name)
-            .is_some_and(|buffer| buffer.exists && (Self::is_plain_target(target) || buffer.volatile))
+    pub(super) fn new(small_names: Arc<SmallNames>) -> Self {
+        Self {
+            by_name: FxHashMap::default(),
+            existing: FxHashSet::default(),
+            mappings: FxHashMap::default(),
+            unnamed_mappings: 0,
+            total_bytes: 0,
+            deletions: 0,
+            copy_epoch: 1,
+            small_names,
+        }
     }
 
     pub fn can_read_back(device: &Device) -> bool {
@@ -68,144 +83,198 @@ impl Buffers {
         self.by_name.keys().copied()
     }
 
-    pub fn note_exists(&mut self, name: u32) {
-        self.by_name.entry(name).or_default().exists = true;
+    fn entry(&mut self, name: u32) -> &mut Buffer {
+        self.by_name.entry(name).or_insert_with(|| Buffer { born: self.deletions, ..Buffer::default() })
+    }
+
+    /// 0 if it is not known to exist, 2 if it is volatile, and otherwise 1.
+    pub(super) fn standing(&self, name: u32) -> u8 {
+        let buffer = self.by_name.get(&name).filter(|_| self.existing.contains(&name));
+        buffer.map_or(0, |buffer| 1 + u8::from(buffer.volatile))
+    }
+
+    pub(super) fn note_exists(&mut self, name: u32) {
+        self.entry(name);
+        self.existing.insert(name);
+        self.small_names.set_buffer(name, self.standing(name));
     }
 
     pub fn make_volatile(&mut self, name: u32) {
-        let buffer = self.by_name.entry(name).or_default();
+        let buffer = self.entry(name);
+        (buffer.volatile, buffer.copied_in) = (true, 0);
         self.total_bytes -= std::mem::take(&mut buffer.bytes).capacity();
-        (buffer.volatile, buffer.copied) = (true, false);
-    }
-
-    pub fn drop_copy(&mut self, name: u32) {
-        if let Some(buffer) = self.by_name.get_mut(&name) {
-            buffer.copied = false;
-        }
+        self.small_names.set_buffer(name, self.standing(name));
     }
 
     pub fn drop_copies(&mut self) {
-        self.by_name.values_mut().for_each(|buffer| buffer.copied = false);
+        self.copy_epoch += 1;
     }
 
     /// Forgets what calls that went unseen could have undone. A warning such as "volatile" stays.
-    pub fn doubt(&mut self) {
-        self.by_name.values_mut().for_each(|buffer| (buffer.exists, buffer.copied) = (false, false));
+    pub(super) fn doubt(&mut self) {
+        self.drop_copies();
+        for name in std::mem::take(&mut self.existing) {
+            self.small_names.set_buffer(name, 0);
+        }
+        // They may have ended, so nothing may be read through them.
+        for mapping in self.mappings.values_mut() {
+            mapping.address = 0;
+        }
     }
 
-    pub fn remove(&mut self, name: u32) {
+    pub(super) fn remove(&mut self, name: u32) {
         self.total_bytes -= self.by_name.remove(&name).map_or(0, |buffer| buffer.bytes.capacity());
-        self.mapped.retain(|&mapped| mapped != name);
+        self.existing.remove(&name);
+        self.mappings.remove(&name);
+        self.small_names.set_buffer(name, 0);
+        self.deletions += 1;
     }
 
-    #[inline(always)]
+    pub(super) fn deletions(&self) -> u64 {
+        self.deletions
+    }
+
+    /// Whether the buffer of this name is the one that had it after this many deletions.
+    pub(super) fn has_lived_since(&self, name: u32, deletions: u64) -> bool {
+        self.by_name.get(&name).is_some_and(|buffer| buffer.born <= deletions)
+    }
+
+    #[inline]
     pub fn any_mapped(&self) -> bool {
-        !self.mapped.is_empty() || self.unnamed_mappings > 0
+        !self.mappings.is_empty() || self.unnamed_mappings > 0
+    }
+
+    pub(super) fn any_streamed(&self) -> bool {
+        self.mappings.values().any(Mapping::is_streamed)
+    }
+
+    #[inline]
+    pub fn is_streamed(&self, name: u32) -> bool {
+        self.mappings.get(&name).is_some_and(Mapping::is_streamed)
     }
 
     #[inline(always)]
     pub fn contents(&self, name: u32) -> Option<&[u8]> {
-        self.by_name.get(&name).filter(|buffer| buffer.copied).map(|buffer| &*buffer.bytes)
+        self.by_name
+            .get(&name)
+            .filter(|buffer| buffer.copied_in == self.copy_epoch)
+            .map(|buffer| &*buffer.bytes)
     }
 
-    /// Whether an upload to a buffer that is bound under this name is certain to succeed and can be copied.
+    /// What the copy last held, even if another context has outdated it since.
+    pub fn last_contents(&self, name: u32) -> &[u8] {
+        self.by_name.get(&name).map_or(&[], |buffer| &buffer.bytes)
+    }
+
+    /// Takes an upload into the buffer's copy, if the call is certain to succeed and there is room.
     #[inline]
-    pub fn can_follow(&self, op: BufferOp, name: u32, args: Args) -> bool {
-        let Some(buffer) = self.by_name.get(&name) else { return false };
-        let plain = self.keep_copies && !buffer.volatile && !buffer.immutable && !self.any_mapped();
-        plain
-            && match op {
-                BufferOp::Data => {
-                    let size = args.get::<usize>(1);
-                    let growth = size.saturating_sub(buffer.bytes.capacity());
-                    matches!(args.uint(3), STREAM_DRAW | STATIC_DRAW | DYNAMIC_DRAW)
-                        && size <= MAX_COPY_BYTES
-                        && self.total_bytes + growth <= MAX_TOTAL_BYTES
+    pub fn copy_upload(&mut self, op: BufferOp, name: u32, call: LiveCall) -> bool {
+        let (args, is_mapped) = (call.args(), self.unnamed_mappings > 0);
+        let Some(buffer) =
+            self.by_name.get_mut(&name).filter(|buffer| !buffer.volatile && !buffer.immutable && !is_mapped)
+        else {
+            return false;
+        };
+        match op {
+            BufferOp::Data => {
+                let size = args.get::<usize>(1);
+                let has_room = size <= MAX_COPY_BYTES
+                    && self.total_bytes + size.saturating_sub(buffer.bytes.capacity()) <= MAX_TOTAL_BYTES;
+                if !has_room || !matches!(args.uint(3), STREAM_DRAW | STATIC_DRAW | DYNAMIC_DRAW) {
+                    return false;
                 }
-                BufferOp::SubData => {
-                    let end = args.get::<usize>(1).checked_add(args.get(2));
-                    buffer.copied
-                        && end.is_some_and(|end| end <= buffer.bytes.len())
-                        && !args.pointer(3).is_null()
+                self.total_bytes += buffer.make_room(size);
+                // SAFETY: the call is valid, so the driver reads as much.
+                match unsafe { args.bytes(2, size) } {
+                    Some(data) => buffer.bytes.extend_from_slice(data),
+                    None => buffer.bytes.resize(size, 0),
                 }
-                _ => false,
+                buffer.copied_in = self.copy_epoch;
             }
-    }
-
-    /// # Safety
-    /// `args` must be those of the upload, and [`Self::can_follow`] must have accepted it.
-    pub unsafe fn follow(&mut self, op: BufferOp, name: u32, args: Args) {
-        let buffer = self.by_name.entry(name).or_default();
-        if op == BufferOp::Data {
-            let size = args.get(1);
-            self.total_bytes += buffer.make_room(size);
-            // SAFETY: the call is valid, so the driver reads as much.
-            match unsafe { args.bytes(2, size) } {
-                Some(data) => buffer.bytes.extend_from_slice(data),
-                None => buffer.bytes.resize(size, 0),
+            BufferOp::SubData if buffer.copied_in == self.copy_epoch => {
+                let range = buffer.bytes.get_mut(args.get(1)..).and_then(|rest| rest.get_mut(..args.get(2)));
+                let Some(range) = range else { return false };
+                // SAFETY: as above.
+                let Some(data) = (unsafe { args.bytes(3, range.len()) }) else { return false };
+                range.copy_from_slice(data);
             }
-            buffer.copied = true;
-        // SAFETY: as above.
-        } else if let Some(data) = unsafe { args.bytes(3, args.get(2)) } {
-            buffer.bytes[args.get(1)..][..data.len()].copy_from_slice(data);
+            _ => return false,
         }
+        true
     }
 
-    /// Accounts for a call that was not followed. `name` is `None` for a target whose binding is not tracked.
-    pub fn note_unfollowed(&mut self, op: BufferOp, name: Option<u32>, succeeded: bool) {
+    /// Accounts for a call that the copy has not taken. `name` is `None` if the target's binding is not known.
+    pub(super) fn note_uncopied(&mut self, op: BufferOp, name: Option<u32>, succeeded: bool) {
         match (op, name) {
             (BufferOp::FlushRange, _) | (_, Some(0)) => {}
-            (BufferOp::Map | BufferOp::MapRange, None) => self.unnamed_mappings += u32::from(succeeded),
             (BufferOp::Unmap, None) => {
                 self.unnamed_mappings = self.unnamed_mappings.saturating_sub(succeeded.into())
             }
-            (_, None) => {}
-            (BufferOp::Map | BufferOp::MapRange, Some(name)) => {
-                self.make_volatile(name);
-                if succeeded && !self.mapped.contains(&name) {
-                    self.mapped.push(name);
+            (_, None) => {
+                // It could be any buffer.
+                self.drop_copies();
+                self.unnamed_mappings +=
+                    u32::from(succeeded && matches!(op, BufferOp::Map | BufferOp::MapRange));
+                for mapping in self.mappings.values_mut() {
+                    mapping.address = 0;
                 }
             }
-            (BufferOp::Unmap, Some(name)) => self.mapped.retain(|&mapped| mapped != name),
-            (BufferOp::DeviceWrite, Some(name)) => self.make_volatile(name),
+            (BufferOp::Map | BufferOp::MapRange | BufferOp::DeviceWrite, Some(name)) => {
+                self.make_volatile(name)
+            }
+            (BufferOp::Unmap, Some(name)) => _ = self.mappings.remove(&name),
             (BufferOp::Data | BufferOp::SubData | BufferOp::Storage, Some(name)) => {
-                let buffer = self.by_name.entry(name).or_default();
-                buffer.copied = false;
-                buffer.immutable |= op == BufferOp::Storage;
-                if !self.keep_copies {
-                    buffer.readbacks = 0;
+                let buffer = self.entry(name);
+                buffer.copied_in = 0;
+                // New storage ends a mapping.
+                if op != BufferOp::SubData && !buffer.immutable {
+                    buffer.immutable = op == BufferOp::Storage;
+                    self.mappings.remove(&name);
                 }
             }
         }
+    }
+
+    /// An upload that was not even offered to the copy says nothing against reading the buffer back.
+    pub(super) fn allow_readback(&mut self, name: u32) {
+        if let Some(buffer) = self.by_name.get_mut(&name) {
+            buffer.readbacks = 0;
+        }
+    }
+
+    pub(super) fn note_mapping(&mut self, name: u32, op: BufferOp, args: Args, address: usize, size: usize) {
+        let (offset, length, access) = match (op, args.uint(1)) {
+            (BufferOp::MapRange, _) => (args.get(1), args.get(2), args.uint(3)),
+            (_, READ_ONLY) => (0, size, MAP_READ_BIT),
+            (_, WRITE_ONLY) => (0, size, MAP_WRITE_BIT),
+            _ => (0, size, MAP_READ_BIT | MAP_WRITE_BIT),
+        };
+        self.mappings.insert(name, Mapping { address, offset, length, access, recorded: Vec::new() });
     }
 
     pub fn is_worth_reading_back(&self, name: u32, device: &Device) -> bool {
         // ES can only read by mapping, which immutable storage need not allow.
         let readable = |buffer: &Buffer| !buffer.volatile && (!buffer.immutable || device.api != Api::Es);
-        let wanted = |buffer: &Buffer| buffer.exists && !buffer.copied && buffer.readbacks < MAX_READBACKS;
-        Self::can_read_back(device)
-            && self.by_name.get(&name).is_some_and(|buffer| readable(buffer) && wanted(buffer))
+        let wanted =
+            |buffer: &Buffer| buffer.copied_in != self.copy_epoch && buffer.readbacks < MAX_READBACKS;
+        self.by_name.get(&name).is_some_and(|buffer| wanted(buffer) && readable(buffer))
+            && self.existing.contains(&name)
+            && Buffers::can_read_back(device)
     }
 
-    /// Copies a buffer that was filled while copies were not kept.
-    ///
-    /// # Safety
-    /// The context must be current, with the buffer bound to `GL_ARRAY_BUFFER` in the driver.
-    pub unsafe fn read_back(&mut self, driver: &mut Driver, name: u32) {
-        let buffer = self.by_name.entry(name).or_default();
+    /// Copies a buffer that was filled while copies were not kept. It must be bound to `GL_ARRAY_BUFFER`.
+    pub fn read_back(&mut self, driver: &mut Driver, name: u32) {
+        let Some(buffer) = self.by_name.get_mut(&name) else { return };
         buffer.readbacks += 1;
-        // SAFETY: both names have one value, and exactly the buffer's size is read.
-        unsafe {
-            let [size, mapped] = [BUFFER_SIZE, BUFFER_MAPPED].map(|name| {
-                driver.read::<u32>(|gl, to| gl.GetBufferParameteriv(ARRAY_BUFFER, name, to)) as usize
-            });
-            if mapped != 0 || size == 0 || size > MAX_COPY_BYTES || self.total_bytes + size > MAX_TOTAL_BYTES
-            {
-                return;
-            }
-            self.total_bytes += buffer.make_room(size);
-            buffer.bytes.resize(size, 0);
-            buffer.copied = driver.read_buffer(ARRAY_BUFFER, 0, &mut buffer.bytes);
+        let [size, mapped] =
+            [BUFFER_SIZE, BUFFER_MAPPED].map(|name| driver.buffer_value(ARRAY_BUFFER, name) as usize);
+        if mapped != 0 || size == 0 || size > MAX_COPY_BYTES || self.total_bytes + size > MAX_TOTAL_BYTES {
+            return;
+        }
+        self.total_bytes += buffer.make_room(size);
+        buffer.bytes.resize(size, 0);
+        if driver.read_buffer(ARRAY_BUFFER, 0, &mut buffer.bytes) {
+            buffer.copied_in = self.copy_epoch;
         }
     }
 }

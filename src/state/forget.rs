@@ -1,74 +1,136 @@
 //! Drops what can no longer be proved.
 
-use std::ops::Range;
-
-use super::slot::*;
-use super::{Notice, State};
-use crate::gl::{ObjectKind, Scope};
-
-const TEXTURE_BINDINGS: Range<Slot> = Slot::TEXTURE..Slot::UNIFORM_BUFFER;
-const BUFFER_BINDINGS: Range<Slot> = Slot::UNIFORM_BUFFER..Slot::VERTEX_ARRAY;
-
-fn only(slot: Slot) -> Range<Slot> {
-    slot..slot.plus(1)
-}
+use super::{Cell, Executed, Knowledge, Notice, State, VertexArray};
+use crate::gl::{Family, LiveCall, ObjectKind, Owner, Row, Setters, Slot};
 
 impl State {
-    /// Lowers what is known of some slots to at most `level`.
-    fn limit(&mut self, slots: Range<Slot>, level: Knowledge) {
-        for cell in self.cells_in(slots) {
-            cell.knowledge = cell.knowledge.min(level);
+    /// Visits the context's used cells, in the rows that `wanted` picks.
+    fn for_each_cell(&mut self, wanted: impl Fn(Row) -> bool, mut visit: impl FnMut(&mut Cell)) {
+        for &row in self.used_rows.iter().filter(|&&row| row.owner == Owner::Context && wanted(row)) {
+            self.cells[row.first_cell.into()..][..self.used[row.id()].into()].iter_mut().for_each(&mut visit);
         }
     }
 
-    pub fn forget_slot(&mut self, slot: Slot) {
-        self.limit(only(slot), Knowledge::Unknown);
+    #[inline]
+    fn limit_row(&mut self, row: Row, level: Knowledge) {
+        for cell in &mut self.cells[row.first_cell.into()..][..self.used[row.id()].into()] {
+            cell.limit(level);
+        }
     }
 
-    /// `named` is the vertex array that the call names, if it names one.
-    pub fn forget(&mut self, scope: Scope, named: Option<u32>) {
-        let slots = match scope {
-            Scope::Capabilities => Slot::CAPABILITY..Slot::BLEND_FUNC,
-            Scope::Blend => return self.limit(Slot::BLEND_FUNC..Slot::BLEND_COLOR, Knowledge::Lost),
-            Scope::ColorMask => only(Slot::COLOR_MASK),
-            Scope::Viewport => Slot::VIEWPORT..Slot::LINE_WIDTH,
-            Scope::PolygonOffset => only(Slot::POLYGON_OFFSET),
-            Scope::PixelStore => Slot::PIXEL_STORE..Slot::CONTEXT_END,
-            Scope::Textures => Slot::SAMPLER..TEXTURE_BINDINGS.end,
-            Scope::Buffers => BUFFER_BINDINGS,
-            Scope::Program => only(Slot::PROGRAM),
-            Scope::TextureParameters => return self.texture_parameters.clear(),
-            Scope::Uniforms => return self.programs.forget_all_values(),
-            Scope::VertexArray => {
-                self.separate_formats = true;
-                let array = match named {
-                    Some(0) => Some(VertexArray::DEFAULT),
-                    Some(name) => self.vertex_arrays.get(&name).copied(),
-                    None => self.vertex_array(),
-                };
-                let Some(array) = array else { return };
-                array.slots()
+    /// After a call that may have written any of a row's slots.
+    pub fn forget_row(&mut self, row: Row) {
+        match row.owner {
+            Owner::Context => {
+                self.limit_row(row, Knowledge::Unknown);
+                self.undo_tags(row.slot());
             }
-            Scope::Context => {
-                self.modes.doubt();
-                self.texture_parameters.clear();
-                Slot(0)..TEXTURE_BINDINGS.end
+            Owner::VertexArray => {
+                self.mark_used(row.at(u32::from(row.per.capacity()) - 1));
+                self.live_tags |= row.tag;
+                self.forget_arrays();
             }
-            Scope::Client => {
-                self.modes.doubt();
-                self.limit(self.array_slots(), Knowledge::Unknown);
-                Slot::ARRAY_BUFFER..Slot::CONTEXT_END
-            }
-        };
-        self.limit(slots, Knowledge::Unknown);
+            _ => self.forget_parameters(),
+        }
+        if let Some(mode) = row.info().mode {
+            self.modes.set(mode, true);
+        }
+    }
+
+    /// After a setter that may have been compiled, executed, both or neither.
+    pub fn forget_setter(&mut self, call: LiveCall, setters: Setters) {
+        let mut is_plain = false;
+        for row in setters.possible_rows(call.args()) {
+            self.forget_row(row);
+            is_plain = !row.info().gpu_writes;
+        }
+        self.reads_program_memory |= setters.all[0].reads_array_buffer();
+        if !is_plain {
+            self.make_named_buffers_volatile(call);
+        }
+    }
+
+    /// Forgets the rows that a write to this slot changes too.
+    pub(super) fn undo_tags(&mut self, slot: Slot) {
+        let tags = slot.row.undoes & self.live_tags;
+        let is_undone = |row: Row| row.tag & tags != 0;
+        if tags == 0 {
+            return;
+        }
+        if slot.row.owner == Owner::VertexArray {
+            self.for_each_array_cell(VertexArray(slot.owner), is_undone, |cell| {
+                cell.limit(Knowledge::Unknown)
+            });
+        } else {
+            self.for_each_cell(is_undone, |cell| cell.limit(Knowledge::Unknown));
+            self.live_tags &= !tags;
+        }
+    }
+
+    /// Materials can be set between Begin and End, and can follow the colour.
+    #[inline(always)]
+    pub fn forget_materials(&mut self) {
+        if self.live_tags & Family::MATERIAL.rows[0].tag != 0 {
+            self.undo_tags(Row::CURRENT_COLOR.slot());
+        }
+    }
+
+    /// What `glPopAttrib` can restore.
+    pub fn forget_server_rows(&mut self) {
+        // Neither does it restore the program.
+        self.for_each_cell(
+            |row| !row.info().is_client && row != Row::PROGRAM,
+            |cell| cell.limit(Knowledge::Unknown),
+        );
+        self.forget_parameters();
+        self.modes.doubt();
+    }
+
+    /// What `glPopClientAttrib` can restore.
+    pub fn forget_client_rows(&mut self) {
+        let is_restored =
+            |row: Row| row.info().client_bits != 0 || row.info().is_client && row.info().mode.is_some();
+        self.for_each_cell(is_restored, |cell| cell.limit(Knowledge::Unknown));
+        self.forget_arrays();
+        self.modes.doubt();
+    }
+
+    pub fn forget_arrays(&mut self) {
+        self.arrays.forget_all();
+        self.arrays_are_stale = true;
+        if let Some(array) = self.vertex_array() {
+            self.refresh_array(array);
+        }
+    }
+
+    /// After a call that is not in the table of state, and that may have enabled fixed-function arrays.
+    pub fn expect_fixed_arrays(&mut self) {
+        for &row in Family::CLIENT_ARRAY.rows {
+            self.mark_used(row.at(u32::from(row.per.capacity()) - 1));
+        }
+        self.reads_program_memory = true;
+        self.forget_arrays();
+    }
+
+    /// After display lists have run.
+    pub fn forget_what_lists_set(&mut self, executed: &Executed) {
+        if executed.sets_anything {
+            return self.forget_values();
+        }
+        if executed.pops_attributes {
+            self.forget_server_rows();
+        }
+        for &row in &executed.rows {
+            self.forget_row(row);
+        }
     }
 
     /// After a call that is not modelled. Objects still exist, because every call that deletes one is modelled.
     pub fn forget_values(&mut self) {
-        self.limit(Slot(0)..Slot::CONTEXT_END, Knowledge::Unknown);
-        self.limit(self.array_slots(), Knowledge::Unknown);
-        self.programs.forget_all_values();
-        self.texture_parameters.clear();
+        self.for_each_cell(|_| true, |cell| cell.limit(Knowledge::Unknown));
+        self.forget_arrays();
+        self.forget_uniform_values();
+        self.forget_parameters();
         self.modes.doubt();
     }
 
@@ -76,107 +138,87 @@ impl State {
     pub fn forget_objects(&mut self) {
         self.forget_values();
         self.programs.clear();
-        self.share.forget_sources();
-        self.buffers.doubt();
-        self.textures = Default::default();
-        self.samplers.clear();
-        self.framebuffers.clear();
-        self.renderbuffers.clear();
-        self.free_vertex_arrays.extend(self.vertex_arrays.drain().map(|(_, array)| array));
+        self.share.objects().doubt();
+        self.framebuffers = Default::default();
+        self.arrays.remove_all();
+        self[Row::VERTEX_ARRAY.slot()].value = self.arrays.binding(VertexArray::DEFAULT);
     }
 
-    /// Lets the next bind of each shared object through, since that is what makes another context's edit visible.
+    /// Lets the next bind of each object through, since that is what makes another context's edit visible.
     pub fn expect_rebinds(&mut self) {
-        self.limit(Slot::DRAW_FRAMEBUFFER..Slot::ACTIVE_TEXTURE, Knowledge::Stale);
-        self.limit(Slot::SAMPLER..Slot::PIXEL_STORE, Knowledge::Stale);
+        let is_binding = |row: Row| row.info().object.is_some();
+        self.for_each_cell(is_binding, |cell| cell.limit(Knowledge::Stale));
         if let Some(array) = self.vertex_array() {
-            self.limit(array.pointer(0)..array.divisor(0), Knowledge::Stale);
-            self.limit(only(array.elements()), Knowledge::Stale);
+            self.for_each_array_cell(array, is_binding, |cell| cell.limit(Knowledge::Stale));
         }
     }
 
     /// Programs repeat these after a resize or a change of framebuffer, to work around drivers.
     pub fn expect_viewport(&mut self) {
-        self.limit(Slot::VIEWPORT..Slot::DEPTH_RANGE, Knowledge::Stale);
+        self[Row::VIEWPORT.slot()].limit(Knowledge::Stale);
+        self[Row::SCISSOR.slot()].limit(Knowledge::Stale);
     }
 
     /// After this context deletes an object.
     pub fn delete_object(&mut self, kind: ObjectKind, name: u32) {
-        self.forget_object(kind, name, false);
-        if !matches!(kind, ObjectKind::Framebuffer | ObjectKind::VertexArray) {
+        if name == 0 {
+            return;
+        }
+        self.share.objects().remove(kind, name);
+        self.parameters.remove(kind, name);
+        match kind {
+            ObjectKind::Framebuffer => _ = self.framebuffers.remove(&name),
+            ObjectKind::VertexArray => self.arrays.remove(name),
+            ObjectKind::TransformFeedback => self.undo_tags(Row::TRANSFORM_FEEDBACK.slot()),
+            _ => {}
+        }
+        self.forget_bindings(kind, name, false);
+        if kind.is_shared() {
             self.share.tell_others(Notice::Deleted(kind, name));
         }
     }
 
-    /// `elsewhere` means that another context deleted it, which leaves it bound here under its dead name.
-    fn forget_object(&mut self, kind: ObjectKind, name: u32, elsewhere: bool) {
-        let bindings = match kind {
-            _ if name == 0 => return,
-            ObjectKind::Texture => {
-                self.textures.set(name, None);
-                self.texture_parameters.remove(&name);
-                self.texture_storage.remove(&name);
-                TEXTURE_BINDINGS
-            }
-            ObjectKind::Sampler => {
-                self.samplers.remove(&name);
-                Slot::SAMPLER..Slot::TEXTURE
-            }
-            ObjectKind::Renderbuffer => {
-                self.renderbuffers.remove(&name);
-                only(Slot::RENDERBUFFER)
-            }
-            ObjectKind::Framebuffer => {
-                self.framebuffers.remove(&name);
-                Slot::DRAW_FRAMEBUFFER..Slot::RENDERBUFFER
-            }
-            ObjectKind::VertexArray => {
-                self.free_vertex_arrays.extend(self.vertex_arrays.remove(&name));
-                only(Slot::VERTEX_ARRAY)
-            }
-            ObjectKind::Buffer => {
-                self.buffers.remove(name);
-                let bound = self.vertex_array().filter(|_| !elsewhere);
-                for array in (0..self.vertex_array_names.len() as u32).map(VertexArray) {
-                    // Only the bound vertex array lets go of a deleted buffer.
-                    self.forget_name(array.pointer(0)..array.divisor(0), name, Some(array) != bound);
-                    self.forget_name(only(array.elements()), name, Some(array) != bound);
-                }
-                BUFFER_BINDINGS
-            }
-            _ => return,
-        };
-        self.forget_name(bindings, name, elsewhere);
-    }
-
-    /// Forgets the slots that may hold `name`. Where the object `lingers`, its name can be given to a new one.
-    fn forget_name(&mut self, slots: Range<Slot>, name: u32, lingers: bool) {
+    /// Forgets the slots that may hold `name`. Where another context has deleted the object, it `lingers` here,
+    /// while its name can be given to a new one.
+    fn forget_bindings(&mut self, kind: ObjectKind, name: u32, lingers: bool) {
         let level = if lingers { Knowledge::Lost } else { Knowledge::Unknown };
-        for cell in self.cells_in(slots) {
-            if cell.known().is_none_or(|value| value.first() == name) {
-                cell.knowledge = cell.knowledge.min(level);
-            }
+        self.for_each_cell(
+            |row| row.info().object == Some(kind),
+            |cell| {
+                if cell.knowledge < Knowledge::Claimed || cell.value.first() == name || cell.value.is_digest()
+                {
+                    cell.limit(level);
+                }
+            },
+        );
+        match kind {
+            ObjectKind::Buffer => self.note_buffer_deletion(!lingers),
+            ObjectKind::VertexArray => self.arrays_are_stale = true,
+            _ => {}
         }
     }
 
     /// After this context links or deletes a program.
     pub fn forget_program(&mut self, name: u32) {
-        self.share.forget_program(name);
+        let mut objects = self.share.objects();
+        objects.programs.remove(&name);
+        objects.parameters.remove(ObjectKind::Program, name);
+        drop(objects);
+        self.share.tell_others(Notice::ProgramReplaced(name));
         self.receive(Notice::ProgramReplaced(name));
     }
 
     pub fn receive(&mut self, notice: Notice) {
         match notice {
-            Notice::Images => self.texture_parameters.clear(),
-            Notice::BufferWritten(name) => self.buffers.drop_copy(name),
-            Notice::BufferVolatile(name) => self.buffers.make_volatile(name),
-            Notice::Deleted(kind, name) => self.forget_object(kind, name, true),
+            Notice::Edited => {}
+            Notice::Streamed => self.reads_program_memory = true,
+            Notice::Deleted(kind, name) => self.forget_bindings(kind, name, true),
             Notice::ProgramReplaced(name) => {
                 self.programs.remove(name);
-                self.forget_name(only(Slot::PROGRAM), name, false);
+                self.forget_bindings(ObjectKind::Program, name, false);
             }
             Notice::ProgramContested(name) => {
-                if let Some(id) = self.programs.find(name) {
+                if let Some(id) = self.programs.refresh(name) {
                     self.programs[id].contested = true;
                     self.programs[id].forget_all_values();
                 }

@@ -3,8 +3,7 @@
 use std::ffi::CString;
 
 use super::program::Attribute;
-use super::share::CompiledShader;
-use super::{Element, Knowledge, Program, ProgramId, ProgramSource, State, Uniform};
+use super::{CompiledShader, Element, Knowledge, Program, ProgramId, ProgramSource, State, Uniform};
 use crate::gl::enums::*;
 use crate::gl::{Driver, Scalar, Shape};
 
@@ -20,61 +19,65 @@ pub struct Active {
     pub size: u32,
 }
 
-/// # Safety
-/// The context must be current and `program` must be a program.
-pub unsafe fn program_value(driver: &mut Driver, program: u32, name: u32) -> u32 {
-    // SAFETY: the names that the proxy asks for have one value.
-    driver.read(|gl, value| unsafe { gl.GetProgramiv(program, name, value) })
-}
-
 type ActiveGetter = unsafe fn(&mut Driver, u32, u32, i32, *mut i32, *mut u32, *mut u32, *mut u8);
 
-unsafe fn actives(
-    driver: &mut Driver,
-    program: u32,
-    [count, longest]: [u32; 2],
-    get: ActiveGetter,
-) -> Vec<Active> {
-    // SAFETY: the caller vouches for the program; indices are below its count, and each name has room.
-    unsafe {
-        // Some mobile drivers report too short a longest name.
-        let longest = program_value(driver, program, longest).max(255);
-        let read = |index| {
-            let (mut size, mut gl_type) = (0, 0);
-            let name = driver.read_text(longest, |gl, room, length, text| {
-                get(gl, program, index, room, length, &raw mut size, &raw mut gl_type, text);
-            });
-            Active { name: String::from_utf8_lossy(&name).into_owned(), gl_type, size }
-        };
-        (0..count).map(read).collect()
-    }
+fn actives(driver: &mut Driver, program: u32, [count, longest]: [u32; 2], get: ActiveGetter) -> Vec<Active> {
+    let count = driver.program_value(program, count);
+    // Some mobile drivers report too short a longest name.
+    let longest = driver.program_value(program, longest).max(255);
+    let read = |index| {
+        let (mut size, mut gl_type) = (0, 0);
+        // SAFETY: the name has as much room as is claimed, and the other results are one value each.
+        let name = driver.read_text(longest, |gl, room, length, text| unsafe {
+            get(gl, program, index, room, length, &raw mut size, &raw mut gl_type, text);
+        });
+        Active { name: String::from_utf8_lossy(&name).into_owned(), gl_type, size }
+    };
+    (0..count).map(read).collect()
 }
 
-/// # Safety
-/// The context must be current and `program` must be linked.
-pub unsafe fn active_uniforms(driver: &mut Driver, program: u32) -> Vec<Active> {
-    // SAFETY: passed on to the caller.
-    unsafe {
-        let count = program_value(driver, program, ACTIVE_UNIFORMS);
-        actives(driver, program, [count, ACTIVE_UNIFORM_MAX_LENGTH], Driver::GetActiveUniform)
-    }
+/// `program` must be linked.
+pub fn active_uniforms(driver: &mut Driver, program: u32) -> Vec<Active> {
+    actives(driver, program, [ACTIVE_UNIFORMS, ACTIVE_UNIFORM_MAX_LENGTH], Driver::GetActiveUniform)
 }
 
-/// # Safety
-/// The context must be current and `program` must be linked.
-pub unsafe fn active_attributes(driver: &mut Driver, program: u32) -> Vec<Attribute> {
-    // SAFETY: passed on to the caller.
+/// `program` must be linked.
+pub fn active_attributes(driver: &mut Driver, program: u32) -> Vec<Attribute> {
+    let attributes =
+        actives(driver, program, [ACTIVE_ATTRIBUTES, ACTIVE_ATTRIBUTE_MAX_LENGTH], Driver::GetActiveAttrib);
+    let locate = |active: Active| {
+        let name = CString::new(active.name).unwrap_or_default();
+        let columns = shape_of(active.gl_type).map_or(1, |shape| shape.columns);
+        // SAFETY: the name ends in a NUL.
+        let location = unsafe { driver.GetAttribLocation(program, name.as_ptr()) };
+        Attribute { name, location, span: active.size * u32::from(columns) }
+    };
+    attributes.into_iter().map(locate).collect()
+}
+
+/// The shaders that are attached to a program.
+pub fn attached_shaders(driver: &mut Driver, program: u32) -> Vec<u32> {
+    let mut shaders = vec![0; 64];
+    // SAFETY: there is as much room as is claimed.
+    let count: u32 =
+        driver.read(|gl, count| unsafe { gl.GetAttachedShaders(program, 64, count, shaders.as_mut_ptr()) });
+    shaders.truncate(count as usize);
+    shaders
+}
+
+/// Fills `words` with what the driver has for one element.
+pub(super) fn read_uniform(driver: &mut Driver, program: u32, element: &Element, words: &mut [u32]) {
+    let Some(shape) = element.shape.filter(|shape| element.location >= 0 && shape.words() <= words.len())
+    else {
+        return;
+    };
+    // SAFETY: the location is the program's, and there is room for its type.
     unsafe {
-        let count = program_value(driver, program, ACTIVE_ATTRIBUTES);
-        let attributes =
-            actives(driver, program, [count, ACTIVE_ATTRIBUTE_MAX_LENGTH], Driver::GetActiveAttrib);
-        let locate = |active: Active| {
-            let name = CString::new(active.name).unwrap_or_default();
-            let columns = shape_of(active.gl_type).map_or(1, |shape| shape.columns);
-            let location = driver.GetAttribLocation(program, name.as_ptr());
-            Attribute { name, location, span: active.size * u32::from(columns) }
-        };
-        attributes.into_iter().map(locate).collect()
+        match shape.scalar {
+            Scalar::Float => driver.GetUniformfv(program, element.location, words.as_mut_ptr()),
+            Scalar::Int => driver.GetUniformiv(program, element.location, words.as_mut_ptr()),
+            Scalar::Uint => driver.GetUniformuiv(program, element.location, words.as_mut_ptr()),
+        }
     }
 }
 
@@ -127,32 +130,26 @@ fn shape_of(gl_type: u32) -> Option<Shape> {
 
 impl State {
     /// Finds or adds the program of this name, unless it is not linked or is waiting to be deleted.
-    ///
-    /// # Safety
-    /// The context must be current.
-    pub unsafe fn introspect(&mut self, driver: &mut Driver, name: u32) -> Option<ProgramId> {
-        if let Some(id) = self.programs.find(name) {
+    pub fn introspect(&mut self, driver: &mut Driver, name: u32) -> Option<ProgramId> {
+        if let Some(id) = self.programs.refresh(name) {
             return Some(id);
         }
-        // SAFETY: the name is checked to be a linked program before more is asked.
-        unsafe {
-            if driver.IsProgram(name) == 0
-                || program_value(driver, name, LINK_STATUS) == 0
-                || program_value(driver, name, DELETE_STATUS) != 0
-            {
-                return None;
-            }
-            let (source, contested) = self.share.adopt_program(name);
-            let mut program = Program { name, source, contested, ..Program::default() };
-            for active in active_uniforms(driver, name) {
-                self.add_uniform(driver, &mut program, active);
-            }
-            program.driver_words = program.words.clone();
-            Some(self.programs.insert(program))
+        if driver.IsProgram(name) == 0
+            || driver.program_value(name, LINK_STATUS) == 0
+            || driver.program_value(name, DELETE_STATUS) != 0
+        {
+            return None;
         }
+        let (source, contested) = self.share.objects().adopt_program(name, &self.share.mailbox);
+        let mut program = Program { name, source, contested, ..Program::default() };
+        for active in active_uniforms(driver, name) {
+            self.add_uniform(driver, &mut program, active);
+        }
+        program.driver_words = program.words.clone();
+        Some(self.programs.insert(program))
     }
 
-    unsafe fn add_uniform(&self, driver: &mut Driver, program: &mut Program, active: Active) {
+    fn add_uniform(&self, driver: &mut Driver, program: &mut Program, active: Active) {
         let first = program.elements.len();
         let uniform = Uniform {
             name: active.name.strip_suffix("[0]").unwrap_or(&active.name).to_owned(),
@@ -160,8 +157,9 @@ impl State {
             is_array: active.size > 1 || active.name.ends_with("[0]"),
             elements: first..first + active.size as usize,
         };
+        let is_boolean = matches!(active.gl_type, BOOL..=BOOL_VEC4);
         let highest = match active.gl_type {
-            BOOL..=BOOL_VEC4 => 1,
+            _ if is_boolean => 1,
             _ if uniform.is_sampler() => self.device.texture_units.saturating_sub(1),
             _ => u32::MAX,
         };
@@ -181,6 +179,7 @@ impl State {
                 offset: program.words.len() as u32,
                 remaining: if uniform.is_array { active.size - index } else { 0 },
                 uniform: program.uniforms.len() as u32,
+                is_boolean,
                 knowledge: Knowledge::Unknown,
                 pending: false,
             };
@@ -195,70 +194,50 @@ impl State {
         program.uniforms.push(uniform);
     }
 
-    /// Asks for the values that the program has not set since they were last forgotten.
-    ///
-    /// # Safety
-    /// The context must be current, and no uniform may be pending.
-    pub unsafe fn learn_uniforms(&mut self, driver: &mut Driver, id: ProgramId) {
+    /// Asks for the values that the program has not set since they were last forgotten. None may be pending.
+    pub fn learn_uniforms(&mut self, driver: &mut Driver, id: ProgramId) {
         let Program { name, elements, words, .. } = &mut self.programs[id];
-        for element in elements.iter_mut().filter(|element| element.knowledge < Knowledge::Learned) {
-            let Some(shape) = element.shape.filter(|_| element.location >= 0) else { continue };
-            let value = words[element.words()].as_mut_ptr();
-            // SAFETY: the location is the program's, and `value` has room for its type.
-            unsafe {
-                match shape.scalar {
-                    Scalar::Float => driver.GetUniformfv(*name, element.location, value),
-                    Scalar::Int => driver.GetUniformiv(*name, element.location, value),
-                    Scalar::Uint => driver.GetUniformuiv(*name, element.location, value),
-                }
+        for element in elements {
+            if element.knowledge < Knowledge::Learned && element.shape.is_some() && element.location >= 0 {
+                read_uniform(driver, *name, element, &mut words[element.words()]);
+                element.knowledge = Knowledge::Learned;
             }
-            element.knowledge = Knowledge::Learned;
         }
     }
 
     /// Keeps the text that was just compiled. The program may replace or delete it before or after linking.
-    ///
-    /// # Safety
-    /// The context must be current.
-    pub unsafe fn note_compile(&mut self, driver: &mut Driver, shader: u32) {
-        // SAFETY: the name is checked to be a shader before more is asked, and the text has room.
-        unsafe {
-            if driver.IsShader(shader) == 0 {
-                return;
-            }
-            let [stage, length] = [SHADER_TYPE, SHADER_SOURCE_LENGTH]
-                .map(|name| driver.read(|gl, to| gl.GetShaderiv(shader, name, to)));
-            let text = (length <= MAX_SOURCE_BYTES).then(|| {
-                driver
-                    .read_text(length, |gl, room, written, to| gl.GetShaderSource(shader, room, written, to))
-            });
-            let compiled =
-                text.map(|text| CompiledShader { stage, text: String::from_utf8_lossy(&text).into() });
-            self.share.set_shader(shader, compiled, |name| driver.IsShader(name) != 0);
+    pub fn note_compile(&mut self, driver: &mut Driver, shader: u32) {
+        if driver.IsShader(shader) == 0 {
+            return;
         }
+        let [stage, length] = [SHADER_TYPE, SHADER_SOURCE_LENGTH]
+            // SAFETY: both names have one value.
+            .map(|name| driver.read(|gl, to| unsafe { gl.GetShaderiv(shader, name, to) }));
+        let mut compiled = None;
+        if length <= MAX_SOURCE_BYTES {
+            // SAFETY: the text has as much room as is claimed.
+            let text = driver.read_text(length, |gl, room, written, to| unsafe {
+                gl.GetShaderSource(shader, room, written, to)
+            });
+            compiled = Some(CompiledShader { stage, text: String::from_utf8_lossy(&text).into() });
+        }
+        self.share.objects().set_shader(shader, compiled, |name| driver.IsShader(name) != 0);
     }
 
     /// Keeps the text behind a link. Its outcome is not asked for yet, as that would wait for the compiler.
-    ///
-    /// # Safety
-    /// The context must be current.
-    pub unsafe fn note_link(&mut self, driver: &mut Driver, program: u32) {
+    pub fn note_link(&mut self, driver: &mut Driver, program: u32) {
         self.forget_program(program);
-        let mut shaders = [0_u32; 3];
-        // SAFETY: the name is checked to be a program, and the array has the room that is claimed.
-        let count: usize = unsafe {
-            if driver.IsProgram(program) == 0 {
-                return;
-            }
-            driver.read::<u32>(|gl, count| gl.GetAttachedShaders(program, 3, count, shaders.as_mut_ptr()))
-                as usize
-        };
+        if driver.IsProgram(program) == 0 {
+            return;
+        }
+        let shaders = attached_shaders(driver, program);
+        let mut objects = self.share.objects();
         let stage = |wanted| {
-            let mut compiled = shaders[..count].iter().filter_map(|&shader| self.share.shader(shader));
-            compiled.find(|shader| shader.stage == wanted).map(|shader| shader.text)
+            let mut compiled = shaders.iter().filter_map(|shader| objects.shaders.get(shader));
+            compiled.find(|shader| shader.stage == wanted).map(|shader| shader.text.clone())
         };
-        let stages = stage(VERTEX_SHADER).zip(stage(FRAGMENT_SHADER)).filter(|_| count == 2);
-        self.share
+        let stages = stage(VERTEX_SHADER).zip(stage(FRAGMENT_SHADER)).filter(|_| shaders.len() == 2);
+        objects
             .set_program_source(program, stages.map(|(vertex, fragment)| ProgramSource { vertex, fragment }));
     }
 }

@@ -1,192 +1,262 @@
-//! The state that the program has asked for, as far as it can be proved.
+//! The shadow state: what the program has asked of a context, and the objects of its share group.
 //!
-//! A call changes this model only when it is certain to succeed ([`decode`]). Any other call is forwarded, and
-//! what it might have touched is forgotten ([`forget`]) and asked of the driver when next needed ([`learn`]).
+//! Only a call that is certain to succeed makes a value known ([`prove`]). Any other call is forwarded, and what it
+//! might have touched is forgotten ([`forget`]) and asked of the driver when next needed ([`learn`]).
 
 mod buffers;
-mod decode;
+mod cell;
+mod check;
+mod draws;
+mod follow;
 mod forget;
+mod immediate;
 mod introspect;
 mod learn;
+mod mailbox;
+mod matrices;
 mod modes;
+mod objects;
+mod parameters;
 mod program;
+mod prove;
+mod query;
+#[cfg_attr(not(feature = "trace"), allow(dead_code, reason = "only recording needs it"))]
+mod save;
 mod share;
-mod slot;
-mod textures;
 mod uniforms;
+mod vertex_arrays;
 
 use std::ops::{Index, IndexMut};
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
 pub use buffers::Buffers;
-pub use decode::{Setting, is_plain_blend};
-pub use introspect::{active_attributes, active_uniforms, program_value};
-pub use modes::{Mode, Modes};
+pub use cell::{Cell, Knowledge};
+#[cfg(feature = "cli")]
+pub use draws::FIRST_FIXED;
+pub use draws::Work;
+#[cfg(feature = "trace")]
+pub use draws::{ARRAY_COUNT, EnabledArray, array_rows, index_bounds};
+#[cfg(feature = "trace")]
+pub use follow::with_buffer;
+#[cfg(feature = "trace")]
+pub use immediate::list_entry_size;
+pub use immediate::{DisplayLists, Executed, Immediate};
+#[cfg(feature = "trace")]
+pub use introspect::attached_shaders;
+pub use introspect::{active_attributes, active_uniforms};
+pub use mailbox::{DirtyFlag, Mailbox, Notice};
+pub use matrices::{MatrixStacks, current_matrix};
+pub use modes::Modes;
+pub use objects::{CompiledShader, Objects, ProgramSource};
+use parameters::Parameters;
 pub use program::{Attribute, Element, Program, ProgramId, Programs, Uniform};
-pub use share::{Bell, Mailbox, Membership, Notice, ProgramSource, ShareGroup};
-pub use slot::*;
+pub use prove::{Change, Repeat, is_plain_blend};
+pub use query::query;
+use rustc_hash::FxHashSet;
+pub use save::{Saved, SetterCall};
+pub use share::{Membership, ShareGroup};
+pub use vertex_arrays::{VertexArray, VertexArrays};
 
-use crate::gl::Device;
-use textures::TextureTargets;
-
-/// The texture parameters that are tracked, each 0 while unknown.
-type TextureParameters = [u32; 4];
+use crate::gl::{Api, CONTEXT_CELLS, Device, Owner, ROW_COUNT, Row, Selectors, Setter, Slot, Value, Write};
 
 pub struct State {
     pub device: Device,
-    /// Inline, so that a slot which is known when compiling is one load away.
-    cells: [Cell; Slot::CONTEXT_END.0 as usize],
-    /// The slots from [`Slot::CONTEXT_END`] on.
-    array_cells: Vec<Cell>,
+    cells: Box<[Cell; CONTEXT_CELLS]>,
+    /// By row: how many of its indices have been used. The fast path leaves the others to the slow one, so that
+    /// forgetting visits only what the program uses.
+    used: [u16; ROW_COUNT],
+    used_rows: Vec<Row>,
+    /// The tags of the rows that may have a value.
+    live_tags: u16,
+    /// A bit for each attribute that has been seen enabled in some vertex array.
+    enabled_attributes: u32,
+    /// Room for the writes of one call.
+    writes: Vec<(Result<Write, Row>, &'static Setter)>,
+    pub arrays: VertexArrays,
     pub programs: Programs,
-    pub buffers: Buffers,
     pub modes: Modes,
-    pub share: Membership,
-    textures: TextureTargets,
-    texture_parameters: FxHashMap<u32, TextureParameters>,
-    /// Each texture's internal format, width and height, where the driver cannot be asked.
-    pub texture_storage: FxHashMap<u32, [u32; 3]>,
-    samplers: FxHashSet<u32>,
+    pub immediate: Immediate,
+    matrix_stacks: MatrixStacks<Cell>,
+    /// Those of the objects that are not shared.
+    parameters: Parameters,
     framebuffers: FxHashSet<u32>,
-    renderbuffers: FxHashSet<u32>,
-    vertex_arrays: FxHashMap<u32, VertexArray>,
-    /// The name of the vertex array in each block.
-    vertex_array_names: Vec<u32>,
-    free_vertex_arrays: Vec<VertexArray>,
-    /// Attribute formats were set apart from their buffers, so the classic queries no longer describe them.
-    separate_formats: bool,
+    pub share: Membership,
+    /// Copy what is uploaded to buffers: set while batching, and always where a buffer cannot be read back.
+    pub keeps_copies: bool,
+    /// Some vertex array has pointed at the program's own memory, or a buffer is mapped persistently.
+    reads_program_memory: bool,
+    /// A call may have changed the vertex arrays, so their last values are no basis for counting.
+    arrays_are_stale: bool,
+    /// The program has enabled an attribute past those that are tracked.
+    pub has_untracked_attributes: bool,
     /// Some texture has storage that can change behind its name: an image, a view or imported memory.
     pub shared_storage: bool,
 }
 
 impl State {
     pub fn new(device: Device, share: Membership) -> Self {
-        Self {
+        let cells = vec![Cell::UNKNOWN; CONTEXT_CELLS].into_boxed_slice();
+        let objects = share.objects();
+        let (deletions, has_streams) = (objects.buffers.deletions(), objects.buffers.any_streamed());
+        drop(objects);
+        let mut state = Self {
+            keeps_copies: !Buffers::can_read_back(&device),
             device,
-            cells: [Cell::default(); Slot::CONTEXT_END.0 as usize],
-            array_cells: vec![Cell::default(); VertexArray::SLOTS as usize],
+            cells: cells.try_into().expect("it has that length"),
+            used: [0; ROW_COUNT],
+            used_rows: Vec::new(),
+            live_tags: 0,
+            enabled_attributes: 0,
+            writes: Vec::new(),
+            arrays: VertexArrays::new(deletions),
             programs: Programs::default(),
-            buffers: Buffers::default(),
             modes: Modes::default(),
-            share,
-            textures: TextureTargets::default(),
-            texture_parameters: FxHashMap::default(),
-            texture_storage: FxHashMap::default(),
-            samplers: FxHashSet::default(),
+            immediate: Immediate::default(),
+            matrix_stacks: MatrixStacks::default(),
+            parameters: Parameters::default(),
             framebuffers: FxHashSet::default(),
-            renderbuffers: FxHashSet::default(),
-            vertex_arrays: FxHashMap::default(),
-            vertex_array_names: vec![0],
-            free_vertex_arrays: Vec::new(),
-            separate_formats: false,
+            share,
+            reads_program_memory: has_streams,
+            arrays_are_stale: false,
+            has_untracked_attributes: false,
             shared_storage: false,
-        }
+        };
+        state[Row::PATCH_VERTICES.slot()].value = Value::one(3);
+        state
+    }
+
+    /// The first field of a slot, if it is known. For a binding, that is the object's name.
+    #[inline(always)]
+    pub fn get(&self, slot: Slot) -> Option<u32> {
+        self[slot].known().map(Value::first)
     }
 
     /// The bound vertex array, if it is known.
     #[inline(always)]
     pub fn vertex_array(&self) -> Option<VertexArray> {
-        self[Slot::VERTEX_ARRAY].known().map(|binding| VertexArray(binding.index()))
+        self[Row::VERTEX_ARRAY.slot()].known().map(|binding| VertexArray(binding.index()))
+    }
+
+    /// A core profile has no default vertex array.
+    #[inline(always)]
+    pub fn is_editable(&self, array: VertexArray) -> bool {
+        array != VertexArray::DEFAULT || self.device.api != Api::Core
     }
 
     /// The program in use, if it is known and can be switched away from and back to.
     #[inline(always)]
     pub fn program(&self) -> Option<ProgramId> {
-        self[Slot::PROGRAM].known().and_then(ProgramId::from_binding)
+        self[Row::PROGRAM.slot()].known().and_then(ProgramId::from_binding)
     }
 
-    /// The position in [`TEXTURE_TARGETS`] of a texture's target, if that is known.
-    pub fn texture_target(&self, name: u32) -> Option<u32> {
-        self.textures.get(name, true)
-    }
-
-    /// The objects of a kind that the program has bound and not deleted, in order.
-    #[cfg(feature = "trace")]
-    pub fn names(&self, kind: crate::gl::ObjectKind) -> Vec<u32> {
-        use crate::gl::ObjectKind::*;
-        let mut names: Vec<u32> = match kind {
-            Buffer => self.buffers.names().collect(),
-            Texture => self.textures.names().collect(),
-            Sampler => self.samplers.iter().copied().collect(),
-            Framebuffer => self.framebuffers.iter().copied().collect(),
-            Renderbuffer => self.renderbuffers.iter().copied().collect(),
-            VertexArray => self.vertex_arrays.keys().copied().collect(),
-            _ => Vec::new(),
-        };
-        names.sort_unstable();
-        names
-    }
-
-    /// The active unit's texture for a target, if it is known.
-    pub fn bound_texture(&self, target: u32) -> Option<u32> {
-        self[self.texture_slot(target)?.0].known().map(Value::first)
-    }
-
-    /// The program's vertex arrays, by name.
-    pub fn vertex_array_blocks(&self) -> impl Iterator<Item = (u32, VertexArray)> {
-        self.vertex_arrays.iter().map(|(&name, &array)| (name, array)).chain([(0, VertexArray::DEFAULT)])
-    }
-
-    pub fn vertex_array_binding(&self, array: VertexArray) -> Value {
-        Value::indexed(self.vertex_array_names[array.0 as usize], array.0)
-    }
-
-    /// Makes room for a vertex array's contents, all unknown.
-    pub fn add_vertex_array_block(&mut self, name: u32) -> VertexArray {
-        let array = self.free_vertex_arrays.pop().unwrap_or_else(|| {
-            self.array_cells.resize(self.array_cells.len() + VertexArray::SLOTS as usize, Cell::default());
-            self.vertex_array_names.push(0);
-            VertexArray(self.vertex_array_names.len() as u32 - 1)
-        });
-        self.vertex_array_names[array.0 as usize] = name;
-        self.cells_in(array.slots()).fill(Cell::default());
-        array
-    }
-
-    pub fn free_vertex_array_block(&mut self, array: VertexArray) {
-        self.free_vertex_arrays.push(array);
-    }
-
-    /// Whether each attribute of a vertex array is enabled.
     #[inline(always)]
-    pub fn enabled_cells(&self, array: VertexArray) -> &[Cell] {
-        let count = self.device.vertex_attributes.min(TRACKED_ATTRIBUTES);
-        &self.array_cells[(array.0 * VertexArray::SLOTS) as usize..][..count as usize]
+    pub fn patch_vertices(&self) -> u32 {
+        self[Row::PATCH_VERTICES.slot()].value.first().max(1)
     }
 
-    /// The slots must all be the context's, or all be vertex arrays'.
-    fn cells_in(&mut self, slots: std::ops::Range<Slot>) -> &mut [Cell] {
-        let (start, end) = (slots.start.0 as usize, slots.end.0 as usize);
-        match start.checked_sub(self.cells.len()) {
-            None => &mut self.cells[start..end],
-            Some(first) => &mut self.array_cells[first..][..end - start],
+    #[inline]
+    pub fn reads_program_memory(&self) -> bool {
+        self.reads_program_memory
+    }
+
+    /// The slot of a buffer target, if the context has that target and the slot's owner is known.
+    #[inline]
+    pub fn buffer_slot(&self, target: u32) -> Option<Slot> {
+        let row = crate::gl::Family::BUFFER.row(target).filter(|&row| self.device.has_row(row))?;
+        if row.owner == Owner::VertexArray {
+            return self.vertex_array().filter(|&array| self.is_editable(array)).map(VertexArray::elements);
         }
+        Some(row.slot())
     }
 
-    fn array_slots(&self) -> std::ops::Range<Slot> {
-        Slot::CONTEXT_END..Slot::CONTEXT_END.plus(self.array_cells.len() as u32)
+    /// The framebuffers that the program has bound and not deleted.
+    #[cfg(feature = "trace")]
+    pub fn framebuffers(&self) -> impl Iterator<Item = u32> {
+        self.framebuffers.iter().copied()
+    }
+
+    /// The rows that the program has set or the proxy has asked for, each with how many of its indices.
+    pub fn used_rows(&self) -> impl Iterator<Item = (Row, u32)> {
+        self.used_rows.iter().map(|&row| (row, self.used_indices(row)))
+    }
+
+    #[inline(always)]
+    pub fn used_indices(&self, row: Row) -> u32 {
+        self.used[row.id()].into()
+    }
+
+    /// Opens a slot, and those before it in its row, to the fast path.
+    pub fn mark_used(&mut self, slot: Slot) {
+        let used = &mut self.used[slot.row.id()];
+        let wanted = (slot.index + 1).min(self.device.indices(slot.row));
+        if *used == 0 && wanted > 0 {
+            self.used_rows.push(slot.row);
+        }
+        *used = wanted.max(*used);
+    }
+
+    /// The selectors as the fast path may use them. Unless it `looks_up`, it finds nothing in a hash table.
+    #[inline(always)]
+    pub fn used_selectors(&self, looks_up: bool) -> impl Selectors {
+        Known { state: self, looks_up, only_used: true }
+    }
+
+    pub fn selectors(&self) -> impl Selectors {
+        Known { state: self, looks_up: true, only_used: false }
     }
 }
 
+struct Known<'a> {
+    state: &'a State,
+    looks_up: bool,
+    only_used: bool,
+}
+
+impl Selectors for Known<'_> {
+    #[inline(always)]
+    fn selected(&self, slot: Slot) -> Option<u32> {
+        self.state.get(slot)
+    }
+
+    #[inline(always)]
+    fn vertex_array(&self, name: Option<u32>) -> Option<u32> {
+        let array = match name {
+            Some(name) => self.state.arrays.find(name).filter(|&array| self.state.arrays.is_fresh(array)),
+            None => self.state.vertex_array(),
+        };
+        array.map(|array| array.0)
+    }
+
+    #[inline(always)]
+    fn texture_target(&self, name: u32) -> Option<Row> {
+        self.state.share.texture_target(name, self.looks_up)
+    }
+
+    #[inline(always)]
+    fn last_value(&self, slot: Slot) -> Value {
+        self.state[slot].value
+    }
+
+    #[inline(always)]
+    fn indices(&self, row: Row) -> u16 {
+        if self.only_used { self.state.used[row.id()] } else { self.state.device.indices(row) }
+    }
+}
+
+/// The slot must belong to the context or to a vertex array.
 impl Index<Slot> for State {
     type Output = Cell;
 
     #[inline(always)]
     fn index(&self, slot: Slot) -> &Cell {
-        match slot.0.checked_sub(Slot::CONTEXT_END.0) {
-            None => &self.cells[slot.0 as usize],
-            Some(at) => &self.array_cells[at as usize],
-        }
+        let at = usize::from(slot.row.first_cell) + usize::from(slot.index);
+        if slot.row.owner == Owner::Context { &self.cells[at] } else { self.arrays.cell(slot, at) }
     }
 }
 
 impl IndexMut<Slot> for State {
     #[inline(always)]
     fn index_mut(&mut self, slot: Slot) -> &mut Cell {
-        match slot.0.checked_sub(Slot::CONTEXT_END.0) {
-            None => &mut self.cells[slot.0 as usize],
-            Some(at) => &mut self.array_cells[at as usize],
-        }
+        let at = usize::from(slot.row.first_cell) + usize::from(slot.index);
+        if slot.row.owner == Owner::Context { &mut self.cells[at] } else { self.arrays.cell_mut(slot, at) }
     }
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Knowledge, ProgramSource, Value};
-use crate::gl::Shape;
+use super::{Knowledge, ProgramSource};
+use crate::gl::{Shape, Value};
 
 /// Where a program is kept. It can be given to another program once this one is deleted or linked again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +41,7 @@ pub struct Uniform {
 #[repr(align(32))]
 pub struct Element {
     pub location: i32,
-    /// `None` for a type that is not modelled, such as a double or an image.
+    /// `None` for a type that is not tracked, such as a double or an image.
     pub shape: Option<Shape>,
     /// The highest value that is certain to be stored as given: less for samplers and booleans.
     pub highest: u32,
@@ -51,6 +51,7 @@ pub struct Element {
     pub remaining: u32,
     /// Its position in [`Program::uniforms`].
     pub uniform: u32,
+    pub is_boolean: bool,
     pub knowledge: Knowledge,
     /// The driver's value is in [`Program::driver_words`].
     pub pending: bool,
@@ -88,6 +89,10 @@ pub struct Program {
     pub contested: bool,
     /// What the driver has answered for the names of uniforms, then of attributes.
     pub locations: [FxHashMap<CString, i32>; 2],
+    /// By location: a digest of the last value of a type that is not tracked.
+    pub digests: FxHashMap<i32, u64>,
+    /// [`Programs::epoch`] when its values were last forgotten.
+    pub(super) epoch: u64,
 }
 
 impl Program {
@@ -135,7 +140,7 @@ impl Program {
 
     pub fn forget_all_values(&mut self) {
         self.forget_values(0..self.elements.len());
-        self.locations.iter_mut().for_each(FxHashMap::clear);
+        (self.locations, self.digests) = Default::default();
     }
 }
 
@@ -146,16 +151,30 @@ pub struct Programs {
     by_name: FxHashMap<u32, ProgramId>,
     free: Vec<ProgramId>,
     links: u64,
+    /// Goes up when every value is forgotten. Each program catches up when it is next used.
+    epoch: u64,
+    /// The serials of links that are gone, until the batcher has heard.
+    pub removed: Vec<u64>,
 }
 
 impl Programs {
+    /// Gives `None` too for a program that has yet to be [refreshed](Self::refresh).
     #[inline(always)]
     pub fn find(&self, name: u32) -> Option<ProgramId> {
-        self.by_name.get(&name).copied()
+        self.by_name.get(&name).copied().filter(|&id| self[id].epoch == self.epoch)
     }
 
-    pub fn names(&self) -> impl Iterator<Item = u32> {
-        self.by_name.keys().copied()
+    /// Finds a program, and forgets the values that were forgotten while it was not in use.
+    pub fn refresh(&mut self, name: u32) -> Option<ProgramId> {
+        let (id, epoch) = (*self.by_name.get(&name)?, self.epoch);
+        if std::mem::replace(&mut self[id].epoch, epoch) != epoch {
+            self[id].forget_all_values();
+        }
+        Some(id)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Program> {
+        self.by_name.values().map(|&id| &self[id])
     }
 
     pub fn insert(&mut self, program: Program) -> ProgramId {
@@ -165,28 +184,26 @@ impl Programs {
         });
         self.links += 1;
         self.by_name.insert(program.name, id);
-        self[id] = Program { serial: self.links, ..program };
+        self[id] = Program { serial: self.links, epoch: self.epoch, ..program };
         id
     }
 
     pub fn remove(&mut self, name: u32) {
         if let Some(id) = self.by_name.remove(&name) {
-            self[id] = Program::default();
+            let serial = std::mem::take(&mut self[id]).serial;
+            self.removed.push(serial);
             self.free.push(id);
         }
     }
 
     pub fn clear(&mut self) {
-        *self = Self { links: self.links, ..Self::default() };
+        let mut removed = std::mem::take(&mut self.removed);
+        removed.extend(self.iter().map(|program| program.serial));
+        *self = Self { links: self.links, removed, ..Self::default() };
     }
 
-    /// Whether `id` still holds the link with this serial.
-    pub fn holds(&self, id: ProgramId, serial: u64) -> bool {
-        self.kept.get(id.0 as usize).is_some_and(|program| program.serial == serial)
-    }
-
-    pub fn forget_all_values(&mut self) {
-        self.kept.iter_mut().for_each(Program::forget_all_values);
+    pub(super) fn forget_all_values(&mut self) {
+        self.epoch += 1;
     }
 }
 

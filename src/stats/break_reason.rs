@@ -32,6 +32,7 @@ reasons! {
     Blend: "blending changed",
     Viewport: "the viewport or scissor box changed",
     State: "other drawing state changed",
+    Framebuffer: "the framebuffer changed or was cleared",
     Uniform: "a uniform changed that cannot be given per draw",
     Layout: "the vertex layout or primitive type changed",
     Call: "a call in between needed the earlier draws to be sent",

@@ -2,6 +2,7 @@
 
 mod break_reason;
 mod choice;
+mod clock;
 mod frame;
 mod optimize;
 mod source_line;
@@ -14,6 +15,7 @@ mod verdict;
 
 pub use break_reason::BreakReason;
 pub use choice::{Choice, Trial};
+pub use clock::nanoseconds;
 #[cfg(feature = "panel")]
 pub use frame::Counter;
 pub use frame::{Counts, DeviceInfo, FrameDetail, FrameSink, FrameStats, FunctionCount};

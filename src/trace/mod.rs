@@ -15,6 +15,7 @@
 //! ```
 
 mod chunks;
+pub(crate) mod encoder;
 mod error;
 pub(crate) mod file_writer;
 pub(crate) mod format;

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::picture::Shortcuts;
 use crate::budget::FrameTable;
-use crate::gl::{Category, Command, Effect, Legacy};
+use crate::gl::{Category, Command, Effect, ListOp};
 use crate::replay::{Line, Outline, progress_through};
 use crate::trace::{Bookmark, Call, Event, Reader};
 
@@ -47,7 +47,7 @@ pub struct Index {
 fn is_draw(call: &Call) -> bool {
     let draws = |command: Command| {
         command.category() == Category::Draw
-            || matches!(command.effect(), Effect::Legacy(Legacy::CallList | Legacy::CallLists))
+            || matches!(command.effect(), Effect::List(ListOp::CallList | ListOp::CallLists))
     };
     call.command.is_some_and(draws)
 }

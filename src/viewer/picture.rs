@@ -4,55 +4,35 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use glow::HasContext;
+use rustc_hash::FxHashMap;
 
 use super::worker::Worker;
+use crate::analysis::{Tracker, with_seen};
 use crate::gl::enums::*;
-use crate::gl::{Category, Command, Effect};
+use crate::gl::{Category, Command, Effect, ObjectKind, Row, Rows, StackOp};
 use crate::replay::screenshot::{self, Picture};
 use crate::replay::{Outline, Player};
 use crate::surfaces::Surfaces;
 use crate::trace::{Argument, Call, Event, Reader};
 
-/// Whether calls draw into the window, read from it, and are clipped.
-#[derive(Default)]
-struct Bindings {
-    draws_elsewhere: bool,
-    reads_elsewhere: bool,
-    is_clipped: bool,
-    /// Whether some of the colour, and the depth, are not written.
-    is_masked: [bool; 2],
-}
-
-fn argument(call: &Call, at: usize) -> u32 {
-    if let Some(Argument::Value(value)) = call.arguments().nth(at) { value as u32 } else { 0 }
-}
-
-impl Bindings {
-    fn follow(&mut self, command: Command, call: &Call) {
-        match command.core() {
-            Command::BindFramebuffer => {
-                let (target, is_other) = (argument(call, 0), argument(call, 1) != 0);
-                self.draws_elsewhere =
-                    if target == READ_FRAMEBUFFER { self.draws_elsewhere } else { is_other };
-                self.reads_elsewhere =
-                    if target == DRAW_FRAMEBUFFER { self.reads_elsewhere } else { is_other };
-            }
-            Command::ColorMask => self.is_masked[0] = (0..4).any(|at| argument(call, at) == 0),
-            Command::ColorMaski => self.is_masked[0] = true,
-            Command::DepthMask => self.is_masked[1] = argument(call, 0) == 0,
-            Command::Enable | Command::Disable if argument(call, 0) == SCISSOR_TEST => {
-                self.is_clipped = command == Command::Enable
-            }
-            _ => {}
-        }
-    }
-}
+/// The rows that decide whether a draw or a clear reaches all of the window.
+const ROWS: [Row; 6] = [
+    Row::DRAW_FRAMEBUFFER,
+    Row::READ_FRAMEBUFFER,
+    Row::SCISSOR_TEST,
+    Row::COLOR_MASK,
+    Row::DEPTH_MASK,
+    Row::DEPTH_TEST,
+];
 
 /// What is drawn into the window and then cleared away need not be drawn, unless something has read it.
 #[derive(Default)]
 pub struct Shortcuts {
-    bindings: Bindings,
-    context: Option<u32>,
+    /// By context. They follow only [`ROWS`], which keeps opening a trace quick.
+    trackers: FxHashMap<u32, Tracker>,
+    context: u32,
+    /// The positions from which drawing goes elsewhere than the window, and then to the window again, and so on.
+    switches: Vec<u64>,
     /// The positions at which all of the window's colour is cleared, and all of its depth.
     clears: [Vec<u64>; 2],
     tests_depth: bool,
@@ -60,33 +40,59 @@ pub struct Shortcuts {
     needs_every_draw: bool,
 }
 
+fn concerns_the_window(command: Command) -> bool {
+    match command.effect() {
+        Effect::Set(setters) => match setters.all[0].rows {
+            Rows::One(row) => ROWS.contains(&row),
+            Rows::ByKey(family, _) => [Row::BLEND, Row::DRAW_FRAMEBUFFER].contains(&family.rows[0]),
+            _ => false,
+        },
+        Effect::Stack(op) => matches!(op, StackOp::PushAttrib | StackOp::PopAttrib),
+        effect => effect == Effect::Delete(ObjectKind::Framebuffer),
+    }
+}
+
 impl Shortcuts {
     pub fn follow(&mut self, event: &Event, position: u64) {
-        let (call, command) = match event {
-            Event::Call(call @ Call { command: Some(command), .. }) => (call, *command),
-            // The bindings of several contexts are not kept apart, so only those in their first state may switch.
-            &Event::Context(id) if self.context.replace(id).is_some() && self.bindings.draws_elsewhere => {
-                self.needs_every_draw = true;
-                return;
+        match *event {
+            Event::Context(id) => self.context = id,
+            Event::Call(call @ Call { command: Some(command), .. }) if concerns_the_window(command) => {
+                with_seen(&call, |seen| _ = self.trackers.entry(self.context).or_default().follow(&seen));
+            }
+            Event::Call(call @ Call { command: Some(command), .. }) => {
+                return self.follow_work(command, &call, position);
             }
             _ => return,
-        };
-        self.bindings.follow(command, call);
+        }
+        let tracker = self.trackers.entry(self.context).or_default();
+        self.tests_depth |= tracker.first(Row::DEPTH_TEST.slot()) != 0;
+        if (tracker.first(Row::DRAW_FRAMEBUFFER.slot()) == 0) != self.draws_to_the_window(position) {
+            self.switches.push(position);
+        }
+    }
+
+    fn follow_work(&mut self, command: Command, call: &Call, position: u64) {
         match command.core() {
-            Command::Clear if !self.bindings.draws_elsewhere && !self.bindings.is_clipped => {
+            Command::Clear => {
+                let tracker = self.trackers.entry(self.context).or_default();
+                let is_whole = tracker.first(Row::DRAW_FRAMEBUFFER.slot()) == 0
+                    && tracker.indexed_value(Row::SCISSOR_TEST, 0).first() == 0;
+                let is_written = [
+                    tracker.indexed_value(Row::COLOR_MASK, 0).words() == [1; 4],
+                    tracker.first(Row::DEPTH_MASK.slot()) != 0,
+                ];
+                let Some(Argument::Value(mask)) = call.arguments().next() else { return };
                 for (at, bit) in [COLOR_BUFFER_BIT, DEPTH_BUFFER_BIT].into_iter().enumerate() {
-                    self.clears[at].extend(
-                        (argument(call, 0) & bit != 0 && !self.bindings.is_masked[at]).then_some(position),
-                    );
+                    if is_whole && is_written[at] && mask as u32 & bit != 0 {
+                        self.clears[at].push(position);
+                    }
                 }
             }
-            Command::Enable if argument(call, 0) == DEPTH_TEST => self.tests_depth = true,
-            Command::CopyTexImage2D | Command::CopyTexSubImage2D | Command::BlitFramebuffer
-                if self.bindings.reads_elsewhere => {}
-            Command::CopyTexImage2D
-            | Command::CopyTexSubImage2D
-            | Command::BlitFramebuffer
-            | Command::BlitNamedFramebuffer
+            Command::CopyTexImage2D | Command::CopyTexSubImage2D | Command::BlitFramebuffer => {
+                let tracker = self.trackers.entry(self.context).or_default();
+                self.needs_every_draw |= tracker.first(Row::READ_FRAMEBUFFER.slot()) == 0;
+            }
+            Command::BlitNamedFramebuffer
             | Command::BeginTransformFeedback
             | Command::BeginConditionalRender
             | Command::BindImageTexture
@@ -94,6 +100,10 @@ impl Shortcuts {
             | Command::NewList => self.needs_every_draw = true,
             _ => {}
         }
+    }
+
+    fn draws_to_the_window(&self, position: u64) -> bool {
+        self.switches.partition_point(|&at| at <= position) % 2 == 0
     }
 
     /// Draws into the window before this position do not show at `goal`. It goes two clears back, for the stencil.
@@ -110,7 +120,6 @@ struct Replay {
     reader: Reader,
     player: Player,
     surfaces: Surfaces,
-    bindings: Bindings,
     position: u64,
 }
 
@@ -130,9 +139,8 @@ pub fn start(
                     outline.size.map(|side| side.max(1)),
                     outline.format(),
                 );
-                let (reader, player, bindings) =
-                    (Reader::open(&path)?, Player::new(&outline), Bindings::default());
-                kept.insert(Replay { reader, player, surfaces: surfaces?, bindings, position: 0 })
+                let (reader, player) = (Reader::open(&path)?, Player::new(&outline));
+                kept.insert(Replay { reader, player, surfaces: surfaces?, position: 0 })
             }
         };
         let needless_before = shortcuts.needless_before(goal);
@@ -142,15 +150,16 @@ pub fn start(
         {
             let mut is_needless = false;
             if let Event::Call(call) = &event {
-                call.command.into_iter().for_each(|command| replay.bindings.follow(command, call));
                 is_needless = replay.position < needless_before
-                    && !replay.bindings.draws_elsewhere
+                    && shortcuts.draws_to_the_window(replay.position)
                     && call.command.is_some_and(|command| {
                         matches!(command.effect(), Effect::Draw(_)) || command.category() == Category::Clear
                     });
                 replay.position += 1;
             }
-            (!is_needless).then(|| replay.player.play(event, &mut replay.surfaces)).transpose()?;
+            if !is_needless {
+                replay.player.play(event, &mut replay.surfaces)?;
+            }
             job.reach(replay.position)?;
         }
         // SAFETY: the player keeps its context current, and a viewport has four values.

@@ -41,11 +41,11 @@ pub fn start(path: PathBuf, outline: Arc<Outline>) -> Worker<(Option<u64>, u64),
             let (before, now) = (state_at(first)?, state_at(call)?);
             let items = now.into_iter().map(|(setting, entry)| {
                 let was = before
-                    .binary_search_by_key(&setting, |&(setting, _)| setting)
+                    .binary_search_by_key(&setting.order(), |(setting, _)| setting.order())
                     .ok()
                     .map(|at| before[at].1);
                 Item {
-                    name: setting.name(entry.object, fed.analysis.catalog()),
+                    name: setting.name(entry.value.first(), entry.function, fed.analysis.catalog()),
                     set_at: entry.call,
                     is_changed: was.is_none_or(|was| was.value != entry.value),
                     was_set_at: was.map(|was| was.call),

@@ -49,6 +49,9 @@ reasons! {
     };
     other_blend_factors: Blend, 1, |gl| with_each(gl, [ONE, ZERO], |factor| gl.BlendFunc(ONE, factor));
     another_viewport: Viewport, 1, |gl| with_each(gl, [64, 32], |side| gl.Viewport(0, 0, side, side));
+    another_framebuffer: Framebuffer, 1, |gl| {
+        with_each(gl, [gl.framebuffer(gl.texture(1)), 0], |name| gl.BindFramebuffer(FRAMEBUFFER, name));
+    };
     another_color_mask: State, 1, |gl| with_each(gl, [1, 0], |green| gl.ColorMask(1, green, 1, 1));
     another_element_of_a_uniform_array: Uniform, 1, |gl| {
         let fragment = FRAGMENT.replace("* tint;", "* tint * gains[1];").replace("varying", "uniform float gains[2]; varying");

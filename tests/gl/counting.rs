@@ -48,7 +48,11 @@ fn uploads_from_mappings_and_pixel_buffers_are_counted() {
         gl.UnmapBuffer(PIXEL_UNPACK_BUFFER);
         gl.TexSubImage2D(TEXTURE_2D, 0, 0, 0, 2, 2, RGBA, UNSIGNED_BYTE, offset(0));
     });
-    assert_eq!((outcome.frame.asked.uploads, outcome.frame.asked.upload_bytes), (2, 56));
+    assert_eq!(
+        (outcome.frame.asked.uploads, outcome.frame.asked.upload_bytes),
+        (2, 40),
+        "the pixels went in once"
+    );
 }
 
 #[test]
@@ -113,7 +117,8 @@ fn only_the_latest_frames_are_kept() {
 fn a_loader_that_takes_str_serves_another_version_of_glow() {
     use glow018::HasContext;
     let (context, profiler) = (headless(Gles, SIZE), Profiler::new());
-    let loader = profiler.wrap_str(|name| context.loader()(&std::ffi::CString::new(name).unwrap()));
+    let loader =
+        unsafe { profiler.wrap_str(|name| context.loader()(&std::ffi::CString::new(name).unwrap())) };
     unsafe { glow018::Context::from_loader_function(loader).clear(COLOR_BUFFER_BIT) };
     profiler.end_frame();
     assert_eq!(profiler.last_frame().unwrap().asked.clears, 1);

@@ -271,8 +271,8 @@ fn immediate_mode_draws_are_analysed() {
 #[test]
 fn draws_that_could_not_be_one_are_not_said_to_share_their_state() {
     let set_up = |gl: &Session| ([gl.texture(0), gl.texture(1), gl.texture(2)], gl.framebuffer(0));
-    let report = analyze(Core, set_up, |gl, _, &(textures, _)| {
-        // A live analysis knows of state that is not modelled only once it has seen it set.
+    let report = analyze(Core, set_up, |gl, squares, &(textures, _)| {
+        gl.Uniform1i(gl.location(squares.program, "image"), 3);
         (3..5).for_each(|unit| gl.BindTextureUnit(unit, textures[2]));
         for texture in &textures[..2] {
             gl.FramebufferTexture2D(FRAMEBUFFER, COLOR_ATTACHMENT0, TEXTURE_2D, *texture, 0);
@@ -285,7 +285,7 @@ fn draws_that_could_not_be_one_are_not_said_to_share_their_state() {
             gl.DrawArrays(LINES, 0, 2);
         }
     });
-    assert_eq!(kinds(&report), [Texture, State, Target]);
+    assert_eq!(kinds(&report), [Atlas, State, Target, Repeat, Lookup]);
     assert_eq!(culprits(&report, State), [("glDrawArrays: the type of primitive", 1)]);
 }
 

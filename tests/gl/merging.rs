@@ -164,7 +164,7 @@ fn a_draw_with_a_restart_marker_is_forwarded() {
         }
     });
     outcome.assert_unmerged_for(BreakReason::Vertices);
-    assert_eq!(outcome.frame.asked.unsized_draws, 3);
+    assert_eq!((outcome.frame.asked.primitives, outcome.frame.asked.unsized_draws), (6, 0));
 }
 
 #[test]

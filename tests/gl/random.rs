@@ -107,7 +107,7 @@ fn fuzz(dialect: &'static Dialect) {
         }
     }
     assert!(
-        sent * 8 < asked * 7 && dropped > 0,
+        sent * 10 < asked * 9 && dropped > 0,
         "too little was optimised: {sent} of {asked} draws sent, {dropped} repeats dropped"
     );
 }

@@ -24,7 +24,7 @@ fn same_pixels(api: GlApi, render: impl Fn(Loader, &mut dyn FnMut())) -> FrameSt
             pictures.push((unwrapped.pixels(SIZE), unwrapped.GetError()));
         };
         match mode {
-            Some(_) => render(&mut profiler.wrap(context.loader()), &mut end_frame),
+            Some(_) => render(&mut crate::session::wrap(&profiler, context.loader()), &mut end_frame),
             None => render(&mut context.loader(), &mut end_frame),
         }
         (pictures, profiler.last_frame().unwrap())

@@ -39,7 +39,6 @@ fn cleared(builder: HeadlessBuilder) -> Headless {
 }
 
 /// `loader` must be that of the context which is current.
-#[allow(unused_unsafe)]
 pub fn wrap<L: Fn(&CStr) -> Pointer>(
     profiler: &Profiler,
     loader: L,

@@ -1,0 +1,62 @@
+//! The driver, with the shadow state and whatever stands between the two.
+
+use crate::gl::{Device, Driver};
+use crate::optimize::{Batcher, DriverAccess, Journal};
+use crate::state::{Membership, State};
+use crate::stats::BreakReason;
+
+pub struct Backend {
+    pub state: State,
+    pub driver: Driver,
+    pub journal: Journal,
+    pub batcher: Batcher,
+}
+
+impl Backend {
+    pub fn new(driver: Driver, share: Membership) -> Self {
+        Self {
+            state: State::new(Device::default(), share),
+            driver,
+            journal: Journal::default(),
+            batcher: Batcher::default(),
+        }
+    }
+
+    /// Runs the batcher, counting its calls as calls that the driver received.
+    #[inline(always)]
+    pub fn with_batcher<R>(&mut self, work: impl FnOnce(&mut Batcher, &mut DriverAccess) -> R) -> R {
+        self.driver.counting = true;
+        let mut access =
+            DriverAccess { state: &mut self.state, driver: &mut self.driver, journal: &mut self.journal };
+        let result = work(&mut self.batcher, &mut access);
+        self.driver.counting = false;
+        result
+    }
+
+    /// Brings the driver up to date with the program.
+    #[inline]
+    pub fn send_pending(&mut self) {
+        self.send_pending_for(|| BreakReason::Call);
+    }
+
+    #[inline]
+    pub fn send_pending_for(&mut self, reason: impl FnOnce() -> BreakReason) {
+        if self.batcher.has_pending_draws() {
+            self.with_batcher(|batcher, gl| batcher.send(gl, reason()));
+        }
+    }
+}
+
+#[cfg(feature = "trace")]
+impl crate::record::Inspect for Backend {
+    #[inline(always)]
+    fn state(&self) -> &State {
+        &self.state
+    }
+
+    fn settled(&mut self) -> Option<(&mut State, &mut Driver)> {
+        self.send_pending();
+        let can_ask = self.state.device.version > 0 && !self.state.immediate.is_inside_primitive();
+        can_ask.then_some((&mut self.state, &mut self.driver))
+    }
+}

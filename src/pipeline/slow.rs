@@ -1,0 +1,250 @@
+//! The path for any call: send what is pending, forward the call, and bring the shadow state up to date.
+
+use super::tally::buffer_bytes;
+use super::{Action, Phase, Pipeline, Tier, check};
+use crate::gl::enums::*;
+use crate::gl::{BufferOp, BufferRef, Command, DrawForm, Effect, Entry, ListOp, LiveCall, ObjectKind, Role};
+use crate::stats::{BreakReason, Optimize};
+
+/// Why the draws on either side of a call cannot be one.
+fn break_reason(call: LiveCall, effect: Effect) -> BreakReason {
+    let reason = match effect {
+        Effect::Set(setters) => setters.possible_rows(call.args()).find_map(|row| row.info().breaks),
+        Effect::Uniform(_) | Effect::WideUniform { .. } => Some(BreakReason::Uniform),
+        _ => call.command().role().break_reason(),
+    };
+    reason.unwrap_or(BreakReason::Call)
+}
+
+impl Pipeline {
+    /// Takes one call from the program, and gives its result. `entry` is the driver's function for it.
+    pub fn call(&mut self, call: LiveCall, entry: Entry) -> u64 {
+        let effect = self.effect_here(call.command(), entry);
+        if self.phase != Phase::Tracking {
+            self.count(call);
+            if let Effect::Draw(form) = effect {
+                self.tally.work += self.gl.state.work(form, call);
+            }
+            return self.forward(call, entry);
+        }
+        if self.is_suspended() {
+            return self.call_suspended(call, entry, effect);
+        }
+        if let Some(result) = self.call_beside_batch(call, entry, effect) {
+            return result;
+        }
+        self.gl.send_pending_for(|| break_reason(call, effect));
+        self.gl.batcher.constants.follow(&self.gl.state, call);
+        self.make_way(call, effect);
+        if let Effect::Set(_)
+        | Effect::Uniform(_)
+        | Effect::WideUniform { .. }
+        | Effect::Stack(_)
+        | Effect::Delete(_) = effect
+        {
+            self.gl.state.learn_selectors(&mut self.gl.driver, call, effect);
+            match self.fast_in_full(call, effect) {
+                Action::Withhold => return 0,
+                Action::Forward(_) => return self.forward(call, entry),
+                Action::SlowPath => {}
+            }
+        }
+        self.count(call);
+        let result = self.forward(call, entry);
+        self.follow(call, effect, result);
+        result
+    }
+
+    pub(super) fn forward(&mut self, call: LiveCall, entry: Entry) -> u64 {
+        // SAFETY: the entry is the command's, and the program vouches for its own call.
+        *self.forwarded.insert(unsafe { entry.invoke(call.command(), call.args()) })
+    }
+
+    /// A command that the context does not offer may fail or work, so nothing can be proved of it.
+    #[inline]
+    fn effect_here(&mut self, command: Command, entry: Entry) -> Effect {
+        let effect = command.effect();
+        let offered = match self.offered[command.index()] {
+            Some(offered) => offered,
+            None if self.phase != Phase::Tracking => return effect,
+            None => self.meet(command, entry),
+        };
+        match effect {
+            _ if offered => effect,
+            Effect::Set(_)
+            | Effect::Uniform(_)
+            | Effect::Lookup
+            | Effect::Stack(_)
+            | Effect::Begin
+            | Effect::End
+            | Effect::List(_)
+            | Effect::CompileShader
+            | Effect::ResetStatus => Effect::Barrier,
+            // A wrong guess about the others would only lower what is known.
+            _ => effect,
+        }
+    }
+
+    /// For a command's first call: tells whether the context offers it, and opens the fast path to it if it suits.
+    #[cold]
+    fn meet(&mut self, command: Command, entry: Entry) -> bool {
+        self.ever_called.insert(command);
+        let offered = self.gl.state.device.offers(command);
+        let needs_slow_path = match command.effect() {
+            // It checks whether a name is one of the proxy's own, and keeps labels.
+            Effect::Read | Effect::Neutral => {
+                command.names_objects() || matches!(command.role(), Role::Label)
+            }
+            Effect::Draw(_) => check::is_asked_for() && !self.optimize.batch,
+            _ => false,
+        };
+        self.fast_entries[command.index()] = Some(entry).filter(|_| offered && !needs_slow_path);
+        *self.offered[command.index()].insert(offered)
+    }
+
+    /// Draws, and the calls that leave a batch open.
+    #[inline]
+    fn call_beside_batch(&mut self, call: LiveCall, entry: Entry, effect: Effect) -> Option<u64> {
+        match effect {
+            Effect::Draw(form) => Some(self.draw_slowly(call, entry, form)),
+            // What is pending cannot have raised an error.
+            Effect::GetError => Some(self.get_error(call, entry)),
+            Effect::Buffer(op @ (BufferOp::Data | BufferOp::SubData), BufferRef::Bound(_)) => {
+                self.upload_vertices(call, entry, op)
+            }
+            Effect::Set(_)
+                if self.gl.batcher.has_pending_draws()
+                    && self.gl.batcher.constants.is_repeat(&self.gl.state, call) =>
+            {
+                self.drop_repeat(Tier::Everything);
+                self.tally.asked.add(call.command());
+                self.tally.withheld.add(call.command());
+                Some(0)
+            }
+            Effect::Lookup if self.optimize.cache => self.look_up(call, entry),
+            // The first call of each command comes this way, as does one that finds the dirty flag set.
+            Effect::Set(_) | Effect::Uniform(_) | Effect::Lookup | Effect::GetState => {
+                match self.fast_in_full(call, effect) {
+                    Action::Withhold => Some(0),
+                    Action::Forward(_) => Some(self.forward(call, entry)),
+                    Action::SlowPath => None,
+                }
+            }
+            _ => None,
+        }
+    }
+
+    fn draw_slowly(&mut self, call: LiveCall, entry: Entry, form: DrawForm) -> u64 {
+        let command = call.command();
+        let plain_work = self.gl.state.plain_work(form, call);
+        if plain_work.is_none() && self.gl.state.lacks_draw_inputs(form) {
+            self.gl.send_pending();
+            self.gl.state.learn_draw_inputs(&mut self.gl.driver);
+        }
+        let work = plain_work.unwrap_or_else(|| self.gl.state.work(form, call));
+        let is_offered = self.offered[command.index()] == Some(true);
+        let is_merged = self.optimize.batch
+            && is_offered
+            && self.gl.with_batcher(|batcher, gl| batcher.take_draw(gl, entry, form, call));
+        self.tally.asked.add(command);
+        self.count_work(work, is_merged);
+        if is_merged {
+            self.tally.withheld.add(command);
+            return 0;
+        }
+        self.gl.send_pending();
+        self.check_state_if_asked();
+        self.forward(call, entry)
+    }
+
+    /// While a batch is open, only the buffer's copy takes the upload.
+    #[inline]
+    fn upload_vertices(&mut self, call: LiveCall, entry: Entry, op: BufferOp) -> Option<u64> {
+        let (state, target) = (&mut self.gl.state, call.args().uint(0));
+        if !matches!(target, ARRAY_BUFFER | ELEMENT_ARRAY_BUFFER) {
+            return None;
+        }
+        let name = state.get(state.buffer_slot(target)?)?;
+        let is_deferred = self.gl.batcher.has_pending_draws();
+        if is_deferred {
+            // Draws have no copy of what their shaders read from a uniform buffer.
+            let can_wait = !self.gl.batcher.reads_uniform_buffers() && self.gl.journal.has_room_for_upload();
+            if !can_wait || !state.share.objects().buffers.copy_upload(op, name, call) {
+                return None;
+            }
+            self.gl.journal.keep_upload(op, name, call.args());
+            self.tally.withheld.add(call.command());
+        } else {
+            state.follow_upload(call, op, Some(name), true);
+        }
+        self.tally.asked.add(call.command());
+        if let Some(bytes) = buffer_bytes(op, call) {
+            self.tally.uploads.add(bytes);
+            if is_deferred {
+                self.tally.withheld_uploads.add(bytes);
+            }
+        }
+        Some(if is_deferred { 0 } else { self.forward(call, entry) })
+    }
+
+    /// Asks the driver for each location once. A linked program's locations last until it is linked again.
+    fn look_up(&mut self, call: LiveCall, entry: Entry) -> Option<u64> {
+        let (command, args, programs) = (call.command(), call.args(), &mut self.gl.state.programs);
+        let id = programs.refresh(args.uint(0)).filter(|_| !args.pointer(1).is_null())?;
+        let kinds = [Command::GetUniformLocation, Command::GetAttribLocation];
+        let kind = kinds.into_iter().position(|kind| kind == command.core() && !programs[id].contested);
+        // SAFETY: the driver would read this name in the same way.
+        let name = unsafe { std::ffi::CStr::from_ptr(args.pointer(1).cast()) };
+        self.tally.asked.add(command);
+        if let Some(&known) = kind.and_then(|kind| programs[id].locations[kind].get(name)) {
+            self.tally.withheld.add(command);
+            return Some(known as u64);
+        }
+        let location = self.forward(call, entry);
+        // Names that are not found have no limit to their number, so they are not kept.
+        if let Some(kind) = kind.filter(|_| location as i32 >= 0) {
+            self.gl.state.programs[id].locations[kind].insert(name.into(), location as i32);
+        }
+        Some(location)
+    }
+
+    fn get_error(&mut self, call: LiveCall, entry: Entry) -> u64 {
+        self.tally.asked.add(call.command());
+        if self.gl.state.device.reports_resets && self.optimize != Optimize::OFF {
+            // After a reset any call raises an error, and the program's own may have been withheld.
+            self.gl.with_batcher(|_, gl| gl.driver.IsEnabled(BLEND));
+        }
+        let error = self.forward(call, entry);
+        match error as u32 {
+            CONTEXT_LOST => self.lose_context(),
+            OUT_OF_MEMORY => {
+                self.gl.send_pending();
+                self.forget_values();
+                self.gl.state.share.objects().buffers.drop_copies();
+            }
+            _ => {}
+        }
+        // GL keeps the first error, and drops those that come before it is read.
+        match std::mem::take(&mut self.saved_error) {
+            NO_ERROR => error,
+            saved => saved.into(),
+        }
+    }
+
+    /// Moves the proxy's own objects and its timer out of a call's way.
+    fn make_way(&mut self, call: LiveCall, effect: Effect) {
+        match effect {
+            Effect::QueryScope(_) if call.args().uint(0) == TIME_ELAPSED => {
+                self.timer.abandon_frame(&mut self.gl.driver)
+            }
+            // Multiview draws fail while a timer runs.
+            Effect::Multiview => self.timer.retire(&mut self.gl.driver),
+            Effect::List(ListOp::NewList) => self.timer.abandon_frame(&mut self.gl.driver),
+            _ => {}
+        }
+        call.for_each_object(|kind, name| match kind {
+            ObjectKind::Query => self.timer.release_name(&mut self.gl.driver, name),
+            _ => self.gl.with_batcher(|batcher, gl| batcher.release_name(gl, kind, name)),
+        });
+    }
+}

@@ -11,9 +11,9 @@ use serde::Serialize;
 
 use super::demo::SceneArguments;
 use super::{outputs, print};
-use crate::Profiler;
 use crate::demo::{Garden, Rung};
 use crate::files::FileKind;
+use crate::intercept::Profiler;
 use crate::stats::{Counts, DeviceInfo, FrameStats, Optimize, Table};
 use crate::surfaces::Surfaces;
 use crate::window::{Loader, Show, Stage, Surface};

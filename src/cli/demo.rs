@@ -10,14 +10,17 @@ use glow::HasContext;
 
 use super::{Proxy, Record, outputs, print};
 use crate::demo::{Garden, MAX_SPRITES, Rung, Scene};
+use crate::export::CsvFile;
 use crate::files::FileKind;
+use crate::intercept::Profiler;
+use crate::overlay::Input;
+use crate::overlay::Overlay;
 use crate::overlay::{Comparison, Distribution, Setup, Side, change};
 use crate::replay::screenshot;
 use crate::stats::{Counter, Table, figure};
 use crate::surfaces::Surfaces;
 use crate::trace::Recording;
 use crate::window::{Loader, Show, Stage, Surface};
-use crate::{CsvFile, Input, Overlay, Profiler};
 
 /// What a run without a window does unless told otherwise.
 const HEADLESS_FRAMES: u64 = 600;
@@ -298,8 +301,9 @@ mod tests {
 
     use super::*;
     use crate::cli::{Cli, Command};
+    use crate::stats::Optimize;
     use crate::surfaces::Format;
-    use crate::{GlApi, Optimize};
+    use crate::surfaces::GlApi;
 
     #[test]
     fn the_demo_keeps_its_settings_and_its_trace_when_its_context_is_replaced() {

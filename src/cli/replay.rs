@@ -9,14 +9,15 @@ use glow::HasContext;
 use indicatif::ProgressBar;
 
 use super::{Proxy, frames, progress_through};
+use crate::export::CsvFile;
 use crate::files::FileKind;
 use crate::overlay::Distribution;
 use crate::replay::{Outline, Player, Step, screenshot};
 use crate::stats::figure;
+use crate::surfaces::GlApi;
 use crate::surfaces::Surfaces;
 use crate::trace::{Event, Reader};
 use crate::window::{Loader, Show, Stage, Surface};
-use crate::{CsvFile, GlApi};
 
 /// Plays a trace through the proxy, to see it or to learn what optimising would gain
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 
 use super::Profiler;
 use super::context::Context;
-use crate::Report;
+use crate::analysis::Report;
 use crate::pipeline::Pipeline;
 use crate::state::Mailbox;
 

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::distribution::Distribution;
-use crate::Profiler;
+use crate::intercept::Profiler;
 use crate::stats::{FrameStats, Optimize};
 
 /// After a switch, shaders compile and the driver's queue still holds the other side's work.

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use egui::Ui;
 
-use crate::{CsvFile, Profiler};
+use crate::export::CsvFile;
+use crate::intercept::Profiler;
 
 /// A file that grows by the frame.
 pub trait Output: Sized {

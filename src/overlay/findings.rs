@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use egui::{RichText, Ui};
 
-use crate::Profiler;
+use crate::intercept::Profiler;
 
 /// The least that shows objects piling up.
 const FRAMES: u32 = 4;
@@ -26,7 +26,7 @@ impl Findings {
         let Some(report) = profiler.report() else { return drop(ui.label("Analysing…")) };
         let small = |text: String| RichText::new(text).size(11.0);
         if report.findings.iter().all(|finding| finding.minor) {
-            ui.label(crate::Report::ALL_MINOR);
+            ui.label(crate::analysis::Report::ALL_MINOR);
         }
         for (rank, finding) in report.findings.iter().enumerate() {
             let title = egui::CollapsingHeader::new(&finding.title)

@@ -9,8 +9,9 @@ use super::distribution::Distribution;
 use super::export::Export;
 use super::findings::Findings;
 use super::{plots, tables};
+use crate::export::CsvFile;
+use crate::intercept::Profiler;
 use crate::stats::Optimize;
-use crate::{CsvFile, Profiler};
 
 /// The before-and-after view of one [`Profiler`], for a program that has egui.
 ///

@@ -28,7 +28,7 @@ pub struct History {
     pub mirrored_detail: Option<FrameDetail>,
     /// Taken by the next context to end a frame.
     pub frames_to_analyze: u32,
-    pub report: Option<std::sync::Arc<crate::Report>>,
+    pub report: Option<std::sync::Arc<crate::analysis::Report>>,
 }
 
 impl History {

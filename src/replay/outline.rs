@@ -6,9 +6,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::GlApi;
 use crate::stats::{FrameStats, SourceLine};
 use crate::surfaces::Format;
+use crate::surfaces::GlApi;
 use crate::trace::{ContextInfo, Gap, Note, Notes, TraceError};
 
 const MAX_CONTEXTS: usize = 256;

@@ -12,15 +12,16 @@ use super::names::{self, Names};
 use crate::gl::LiveCall;
 use crate::gl::enums::*;
 use crate::gl::{Args, COMMAND_COUNT, Category, Command, Effect, Entries, Length, ObjectKind, Pointer};
+use crate::intercept::Profiler;
 use crate::intercept::{Context, dispatch};
 use crate::pipeline::Pipeline;
 use crate::record::mapping_of;
 use crate::state::ARRAY_COUNT;
 use crate::state::ShareGroup;
+use crate::surfaces::GlApi;
 use crate::surfaces::Surfaces;
 use crate::trace::format::MAX_PARAMETERS;
 use crate::trace::{Argument, Call, ContextInfo, Event};
-use crate::{GlApi, Profiler};
 
 pub struct LiveContext {
     /// Its number among the surface's contexts.

@@ -3,9 +3,10 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{Study, text};
+use crate::analysis::Finding;
+use crate::analysis::Report;
 use crate::budget::percentile;
 use crate::stats::Table;
-use crate::{Finding, Report};
 
 /// A plot has at most this many bars.
 const MAX_BARS: usize = 300;

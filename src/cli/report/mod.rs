@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::{frames, outputs, print, progress_through};
-use crate::Report;
+use crate::analysis::Report;
 use crate::analysis::TraceAnalysis;
 use crate::budget::FrameTable;
 use crate::files::FileKind;

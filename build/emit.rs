@@ -150,14 +150,17 @@ pub fn thunks(commands: &[Command]) -> String {
                 command.function_type(),
             )
         };
-        let effect = format!("const{{{}}}", qualified(&command.effect));
-        let fast = |tier, next| branch(format!("fast_path({call},{effect},Tier::{tier})"), next);
-        let recorded = format!("recorded_fast_path({call},{effect},const{{Command::{name}.parameters()}})");
+        let effect = qualified(&command.effect);
+        let known =
+            format!("struct {name};impl Known for {name}{{const EFFECT:Option<Effect>=Some({effect});}}\n");
+        let fast = |tier, next| branch(format!("fast_path::<{name}>({call},Tier::{tier})"), next);
+        let recorded = format!("recorded_fast_path::<{name}>({call},const{{Command::{name}.parameters()}})");
         let full = format!(
             "if is_likely_recording(){{return recorded{name}({arguments})}}{}",
             fast("SingleValues", "recorded")
         );
-        define("", "gl", fast("Observing", "full"))
+        known
+            + &define("", "gl", fast("Observing", "full"))
             + &define("#[inline(never)]", "full", full)
             + &define("#[inline(never)]", "recorded", branch(recorded, "slow"))
             + &define("#[inline(never)]", "slow", dispatched("dispatch_declined"))

@@ -11,8 +11,8 @@ use super::catalog::Subject;
 use super::ledger::Cause;
 use super::{Sample, Seen, Setting};
 use crate::gl::{
-    BufferRef, Category, Command, Effect, Family, ObjectKind, Owner, Per, Role, Row, Scalar, Selectors,
-    Setter, Setters, Shape, Slot, StackOp, TRACKED_ATTRIBUTES, UniformSetter, Value,
+    AnyCommand, BufferRef, Category, Command, Effect, Family, ObjectKind, Owner, Per, Role, Row, Scalar,
+    Selectors, Setter, Setters, Shape, Slot, StackOp, TRACKED_ATTRIBUTES, UniformSetter, Value,
 };
 use crate::state::{Knowledge, MatrixStacks, State, current_matrix};
 use crate::stats::BreakReason;
@@ -85,7 +85,7 @@ impl Entry {
 fn default_value(row: Row) -> Value {
     let info = row.info();
     let Some(default) = info.default.filter(|fields| fields.len() <= 7) else { return Value::default() };
-    Value::pack(info.fields, &std::array::from_fn(|at| default.get(at).copied().unwrap_or(0))).0
+    Value::pack::<AnyCommand>(info.fields, &std::array::from_fn(|at| default.get(at).copied().unwrap_or(0))).0
 }
 
 impl Selectors for Tracker {

@@ -7,6 +7,7 @@ mod device;
 mod draw;
 mod driver;
 mod effect;
+pub mod known;
 mod object;
 mod parameter;
 mod role;
@@ -24,13 +25,14 @@ pub use device::{Api, Device, Since};
 pub use draw::{DrawArguments, DrawCall, DrawForm, IndexSource};
 pub use driver::{Driver, Entries, Entry, Fill};
 pub use effect::*;
+pub use known::{AnyCommand, Known};
 pub use object::ObjectKind;
 pub use parameter::{Length, Parameter, Type};
 pub use role::Role;
 pub use setter::{Encoded, Rows, Selectors, Setter, Setters, Write};
 pub use sizes::{first_level, index_size, pixel_size, primitive_count, scalar_size};
 pub use state_table::*;
-pub use value::{ArrayPointer, AttributeFormat, Field, Fields, Value, each_field};
+pub use value::{ArrayPointer, AttributeFormat, Field, Fields, Value};
 
 /// The registry's enums, without their `GL_` prefix.
 #[allow(dead_code, non_upper_case_globals)]

@@ -8,7 +8,7 @@ use std::ops::Range;
 use rustc_hash::FxHasher;
 
 use super::enums::*;
-use super::value::each_field;
+use super::known::{self, AnyCommand, Known, each_field, known_or};
 use super::{
     Args, Check, Command, Family, Field, Fields, Length, Memory, ObjectKind, Owner, Per, Row, Slot, Type,
     Value,
@@ -273,8 +273,8 @@ impl Setter {
 
     /// The slot of a call that writes just one, if it is known.
     #[inline(always)]
-    pub fn sole_slot(&self, args: Args, selectors: &impl Selectors) -> Option<Slot> {
-        let mut row = match self.rows {
+    pub fn sole_slot<K: Known>(&self, args: Args, selectors: &impl Selectors) -> Option<Slot> {
+        let mut row = match known_or!(K::SETTER, self).rows {
             Rows::One(row) => row,
             Rows::ByKey(family, at) => {
                 family.member(args.uint(at.into())).filter(|member| member.second.is_none())?.row
@@ -288,7 +288,7 @@ impl Setter {
         if matches!(self.indices, Indices::Range { .. }) || row.per == Per::Face {
             return None;
         }
-        let index = self.index_range(row, args, selectors)?.start;
+        let index = self.index_range::<K>(row, args, selectors)?.start;
         if index >= selectors.indices(row).into() || !self.has_its_target(row, args) {
             return None;
         }
@@ -297,14 +297,14 @@ impl Setter {
 
     /// The write of a call that makes just one, if it is known.
     #[inline(always)]
-    pub fn sole_write(
+    pub fn sole_write<K: Known>(
         &self,
         command: Command,
         args: Args,
         memory: &(impl Memory + ?Sized),
         selectors: &impl Selectors,
     ) -> Option<Write> {
-        self.write(self.sole_slot(args, selectors)?, 0, (command, args), memory, selectors)
+        self.write::<K>(self.sole_slot::<K>(args, selectors)?, 0, (command, args), memory, selectors)
     }
 
     fn for_each_write(
@@ -324,7 +324,8 @@ impl Setter {
             {
                 continue;
             }
-            let place = self.index_range(row, args, selectors).zip(self.owner_of(row, args, selectors));
+            let place =
+                self.index_range::<AnyCommand>(row, args, selectors).zip(self.owner_of(row, args, selectors));
             let Some((indices, owner)) =
                 place.filter(|_| matrix.is_some() || self.rows != Rows::ByMatrixMode)
             else {
@@ -338,7 +339,13 @@ impl Setter {
             }
             for (element, index) in indices.enumerate() {
                 let element = if row.per == Per::Face { 0 } else { element };
-                let write = self.write(row.at(index).of(owner), element, (command, args), memory, selectors);
+                let write = self.write::<AnyCommand>(
+                    row.at(index).of(owner),
+                    element,
+                    (command, args),
+                    memory,
+                    selectors,
+                );
                 let texture = write.map(|write| write.value.first()).filter(|_| self.rows == Rows::ByTexture);
                 match texture.filter(|&name| name != 0).map(|name| selectors.texture_target(name)) {
                     Some(None) => visit(Err(row)),
@@ -356,11 +363,11 @@ impl Setter {
 
     /// A call that is certain to fail gets a range past every row's end.
     #[inline(always)]
-    fn index_range(&self, row: Row, args: Args, selectors: &impl Selectors) -> Option<Range<u32>> {
+    fn index_range<K: Known>(&self, row: Row, args: Args, selectors: &impl Selectors) -> Option<Range<u32>> {
         const NONE: Range<u32> = u32::MAX..u32::MAX;
         let given = |at: u8| args.uint(at.into()).wrapping_sub(first_index(row.per));
         let active_unit = || selectors.selected(Row::ACTIVE_TEXTURE.slot());
-        let first = match self.indices {
+        let first = match known_or!(K::SETTER, self).indices {
             _ if row.owner == Owner::Texture => 0,
             Indices::Implied if row.per == Per::Face => return Some(0..2),
             Indices::Implied => match row.per.selector() {
@@ -420,7 +427,7 @@ impl Setter {
 
     /// `element` counts the indices that the call has written before this one.
     #[inline(always)]
-    fn write(
+    fn write<K: Known>(
         &self,
         slot: Slot,
         element: usize,
@@ -430,19 +437,18 @@ impl Setter {
     ) -> Option<Write> {
         let kinds = self.fields(slot.row);
         let (mut fields, mut is_exact, mut is_whole) = (Fields::default(), true, true);
-        match self.values {
+        let values = known_or!(K::SETTER, self).values;
+        match values {
             Values::Each(sources) => {
                 is_whole = sources.len() == kinds.len();
-                each_field(
-                    #[inline(always)]
-                    |at| {
-                        let (Some(&source), Some(&kind)) = (sources.get(at), kinds.get(at)) else { return };
-                        match source.read(kind, (slot.row, at, element), args, memory, selectors) {
-                            Some((bits, exact)) => (fields[at], is_exact) = (bits, is_exact & exact),
+                each_field!(AT in K => {
+                    if let (Some(source), Some(&kind)) = (sources.get(AT), kinds.get(AT)) {
+                        match source.read::<K, AT>(kind, (slot.row, element), args, memory, selectors) {
+                            Some((bits, exact)) => (fields[AT], is_exact) = (bits, is_exact & exact),
                             None => is_whole = false,
                         }
-                    },
-                );
+                    }
+                });
             }
             Values::Array { at, kind, given } => {
                 let given = given.map_or(kinds.len(), usize::from);
@@ -467,14 +473,14 @@ impl Setter {
         if !is_whole {
             return None;
         }
-        if matches!(self.values, Values::Array { .. }) && slot.row.info().is_in_eye_space {
+        if matches!(values, Values::Array { .. }) && slot.row.info().is_in_eye_space {
             let mut hasher = FxHasher::with_seed(selectors.last_value(Row::MODELVIEW.slot()).0 as usize);
             for field in fields {
                 hasher.write_u64(field);
             }
             return Some(Write { slot, value: Value::digest(hasher.finish()), fields, is_exact: false });
         }
-        let (value, is_lossless) = Value::pack(kinds, &fields);
+        let (value, is_lossless) = Value::pack::<K>(kinds, &fields);
         Some(Write { slot, value, fields, is_exact: is_exact & is_lossless })
     }
 
@@ -558,23 +564,24 @@ impl Setter {
 }
 
 impl Source {
-    /// A field's bits, and whether they are exact. The tuple is the row, the field's position and the element.
+    /// The bits of the field at `POSITION`, and whether they are exact.
     #[inline(always)]
-    fn read(
+    fn read<K: Known, const POSITION: usize>(
         self,
         kind: Field,
-        (row, position, element): (Row, usize, usize),
+        (row, element): (Row, usize),
         args: Args,
         memory: &(impl Memory + ?Sized),
         selectors: &impl Selectors,
     ) -> Option<(u64, bool)> {
-        match self {
+        let kind = known_or!(known::field::<K>(POSITION), kind);
+        match known_or!(known::source::<K>(POSITION), self) {
             Self::Argument(at, from) => Some(kind.convert(args.get(at.into()), from)),
             Self::Constant(bits) => Some((bits, true)),
             Self::ArrayBuffer => Some((selectors.selected(Row::ARRAY_BUFFER.slot())?.into(), true)),
             // With no array of names, GL unbinds, and reads none of the arrays that follow it.
-            Self::Element(at, _) if args.pointer(usize::from(at) - position).is_null() => {
-                Some((row.info().default?[position], true))
+            Self::Element(at, _) if args.pointer(usize::from(at) - POSITION).is_null() => {
+                Some((row.info().default?[POSITION], true))
             }
             Self::Element(at, from) => {
                 // SAFETY: the array has a value for each index that the call writes.

@@ -1,6 +1,7 @@
 //! The value of a piece of state: its fields, and the two words that they are packed into.
 
 use super::enums::*;
+use super::known::{Known, each_field};
 use super::{Type, scalar_size};
 
 /// The kind of one field.
@@ -25,18 +26,6 @@ pub enum Field {
 
 /// The bits of each field of a value that is short enough to pack.
 pub type Fields = [u64; 7];
-
-/// Stands in for a loop over [`Fields`], which the compiler might not unroll and fold into constants.
-#[inline(always)]
-pub fn each_field(mut visit: impl FnMut(usize)) {
-    visit(0);
-    visit(1);
-    visit(2);
-    visit(3);
-    visit(4);
-    visit(5);
-    visit(6);
-}
 
 impl Field {
     #[inline(always)]
@@ -159,20 +148,17 @@ impl Value {
 
     /// Gives with it whether nothing was lost.
     #[inline(always)]
-    pub fn pack(kinds: &[Field], fields: &Fields) -> (Self, bool) {
+    pub fn pack<K: Known>(kinds: &[Field], fields: &Fields) -> (Self, bool) {
         if ArrayPointer::has_these(kinds) {
             return ArrayPointer::pack_fields(fields);
         }
         let (mut bits, mut shift) = (0_u128, 0);
-        each_field(
-            #[inline(always)]
-            |at| {
-                if let Some(kind) = kinds.get(at) {
-                    bits |= u128::from(fields[at]).wrapping_shl(shift);
-                    shift += kind.width();
-                }
-            },
-        );
+        each_field!(AT in K => {
+            if let Some(kind) = kinds.get(AT) {
+                shift += kind.width();
+                bits |= u128::from(fields[AT]).wrapping_shl(shift - kind.width());
+            }
+        });
         (Self(bits as u64, (bits >> 64) as u64), true)
     }
 

@@ -8,7 +8,8 @@ use std::sync::{Arc, LazyLock};
 
 use super::context::{Context, tell_all_contexts};
 use super::thread::Thread;
-use crate::gl::{Command, Effect, Entries, Entry, LiveCall, Parameter};
+use crate::gl::known::known_or;
+use crate::gl::{AnyCommand, Command, Effect, Entries, Entry, Known, LiveCall, Parameter};
 use crate::lock;
 use crate::pipeline::{Action, FastPath, Pipeline, Tier};
 use crate::state::Notice;
@@ -47,24 +48,31 @@ fn open_pipeline<'a>(path: FastPath, tier: Tier) -> Option<&'a mut Pipeline> {
     }
 }
 
-/// `effect` must be the command's.
+/// The command's effect, as a constant where it is known.
 #[inline(always)]
-pub fn fast_path(call: LiveCall, effect: Effect, tier: Tier) -> Action {
+fn effect_of<K: Known>(call: LiveCall) -> Effect {
+    known_or!(K::EFFECT, call.command().effect())
+}
+
+/// `K` must be the call's command.
+#[inline(always)]
+pub fn fast_path<K: Known>(call: LiveCall, tier: Tier) -> Action {
     contained(
         #[inline(always)]
         || {
+            let effect = effect_of::<K>(call);
             if effect.is_per_vertex()
                 && let Some(pipeline) = open_pipeline(FastPath::Primitive, tier)
             {
-                return Some(pipeline.fast_vertex(call, effect));
+                return Some(pipeline.fast_vertex::<K>(call, effect));
             }
             let optimizing =
                 if tier == Tier::Observing { None } else { open_pipeline(FastPath::Optimizing, tier) };
             let pipeline = optimizing.or_else(|| open_pipeline(FastPath::Observing, tier))?;
-            Some(if tier == Tier::Everything {
+            Some(if const { K::EFFECT.is_none() } {
                 pipeline.fast_in_full(call, effect)
             } else {
-                pipeline.fast(call, effect, tier)
+                pipeline.fast::<K>(call, effect, tier)
             })
         },
     )
@@ -73,19 +81,21 @@ pub fn fast_path(call: LiveCall, effect: Effect, tier: Tier) -> Action {
 /// The fast path of a pipeline that is recording.
 #[inline(always)]
 #[cfg_attr(not(feature = "trace"), allow(unused_variables))]
-pub fn recorded_fast_path(call: LiveCall, effect: Effect, parameters: &[Parameter]) -> Action {
+pub fn recorded_fast_path<K: Known>(call: LiveCall, parameters: &[Parameter]) -> Action {
     contained(
         #[inline(always)]
         || {
             #[cfg(feature = "trace")]
-            if effect.is_per_vertex()
-                && let Some(pipeline) = open_pipeline(FastPath::RecordingPrimitive, Tier::SingleValues)
             {
-                return Some(pipeline.fast_recorded(call, effect, parameters, true));
-            }
-            #[cfg(feature = "trace")]
-            if let Some(pipeline) = open_pipeline(FastPath::Recording, Tier::SingleValues) {
-                return Some(pipeline.fast_recorded(call, effect, parameters, false));
+                let effect = effect_of::<K>(call);
+                if effect.is_per_vertex()
+                    && let Some(pipeline) = open_pipeline(FastPath::RecordingPrimitive, Tier::SingleValues)
+                {
+                    return Some(pipeline.fast_recorded::<K, true>(call, effect, parameters));
+                }
+                if let Some(pipeline) = open_pipeline(FastPath::Recording, Tier::SingleValues) {
+                    return Some(pipeline.fast_recorded::<K, false>(call, effect, parameters));
+                }
             }
             None
         },
@@ -101,7 +111,7 @@ fn forward(entry: Entry, call: LiveCall) -> u64 {
 /// Takes any call, and gives its result.
 #[inline(never)]
 pub fn dispatch(call: LiveCall) -> u64 {
-    match fast_path(call, call.command().effect(), Tier::Everything) {
+    match fast_path::<AnyCommand>(call, Tier::Everything) {
         Action::Forward(entry) => forward(entry, call),
         Action::Withhold => 0,
         Action::SlowPath => dispatch_declined(call),

@@ -5,8 +5,10 @@
 
 use super::Pipeline;
 use crate::gl::enums::GPU_DISJOINT_EXT;
+use crate::gl::known::known_or;
 use crate::gl::{
-    DrawForm, Effect, Entry, LiveCall, Owner, Row, Setter, Setters, StackOp, UniformSetter, Write,
+    AnyCommand, DrawForm, Effect, Entry, Known, LiveCall, Owner, Row, Setter, Setters, StackOp,
+    UniformSetter, Write,
 };
 use crate::state::{Immediate, Knowledge, Repeat, Work, current_matrix};
 
@@ -80,12 +82,12 @@ impl Pipeline {
 
     /// `effect` must be the command's.
     #[inline(always)]
-    pub fn fast(&mut self, call: LiveCall, effect: Effect, tier: Tier) -> Action {
+    pub fn fast<K: Known>(&mut self, call: LiveCall, effect: Effect, tier: Tier) -> Action {
         let (command, args) = (call.command(), call.args());
         let Some(entry) = self.fast_entries[command.index()] else { return Action::declined() };
         let is_pending = self.has_pending_draws(tier);
-        let forwards = match effect {
-            Effect::Set(setters) => self.set(setters, call, tier),
+        let forwards = match known_or!(K::EFFECT, effect) {
+            Effect::Set(setters) => self.set::<K>(setters, call, tier),
             Effect::Uniform(setter) => self.set_uniform(setter, call, tier),
             Effect::Draw(form) => self.draw(form, call, tier),
             Effect::Stack(op @ (StackOp::PushMatrix | StackOp::PopMatrix)) if !is_pending => {
@@ -114,15 +116,15 @@ impl Pipeline {
     /// The one copy that is not specialised for a command.
     #[inline(never)]
     pub fn fast_in_full(&mut self, call: LiveCall, effect: Effect) -> Action {
-        self.fast(call, effect, Tier::Everything)
+        self.fast::<AnyCommand>(call, effect, Tier::Everything)
     }
 
     /// Takes a call that gives a vertex, or one of its values, between Begin and End.
     #[inline(always)]
-    pub fn fast_vertex(&mut self, call: LiveCall, effect: Effect) -> Action {
+    pub fn fast_vertex<K: Known>(&mut self, call: LiveCall, effect: Effect) -> Action {
         let Some(entry) = self.fast_entries[call.command().index()] else { return Action::declined() };
-        if let Effect::Set(setters) = effect {
-            self.gl.state.follow_vertex_attribute(call, &setters.all[0]);
+        if let Effect::Set(setters) = known_or!(K::EFFECT, effect) {
+            self.gl.state.follow_vertex_attribute::<K>(call, &setters.all[0]);
         }
         if Immediate::is_vertex(effect, call.args()) {
             self.gl.state.immediate.add_vertex();
@@ -184,7 +186,7 @@ impl Pipeline {
     }
 
     #[inline(always)]
-    fn set(&mut self, setters: Setters, call: LiveCall, tier: Tier) -> Forwards {
+    fn set<K: Known>(&mut self, setters: Setters, call: LiveCall, tier: Tier) -> Forwards {
         let (setter, looks_up) = (&setters.all[0], tier > Tier::Observing);
         // The batcher follows these.
         if looks_up && setter.possible_row() == Some(Row::CURRENT_ATTRIBUTE) && self.optimize.batch {
@@ -192,7 +194,7 @@ impl Pipeline {
         }
         let mut write = None;
         if setters.first_stands_alone {
-            write = setter.sole_write(
+            write = setter.sole_write::<K>(
                 call.command(),
                 call.args(),
                 &call,
@@ -201,7 +203,7 @@ impl Pipeline {
         }
         match write {
             Some(write) if matches!(write.slot.row.owner, Owner::Context | Owner::VertexArray) => {
-                self.set_slot(setter, &write, call, tier)
+                self.set_slot::<K>(setter, &write, call, tier)
             }
             Some(write) if looks_up => match self.gl.state.parameter_repeat(setter, &write) {
                 Repeat::Droppable => Some(self.drop_repeat(tier)),
@@ -217,8 +219,8 @@ impl Pipeline {
     }
 
     #[inline(always)]
-    fn set_slot(&mut self, setter: &Setter, write: &Write, call: LiveCall, tier: Tier) -> Forwards {
-        let change = self.gl.state.assess(setter, write, call.args(), tier > Tier::Observing)?;
+    fn set_slot<K: Known>(&mut self, setter: &Setter, write: &Write, call: LiveCall, tier: Tier) -> Forwards {
+        let change = self.gl.state.assess::<K>(setter, write, call.args(), tier > Tier::Observing)?;
         if change.repeat == Repeat::Droppable {
             return Some(self.drop_repeat(tier));
         }
@@ -247,7 +249,10 @@ impl Pipeline {
                 matches!(write.slot.row.owner, Owner::Context | Owner::VertexArray)
                     && u32::from(write.slot.index) < state.used_indices(write.slot.row)
             };
-            match write.ok().filter(is_open).and_then(|write| state.assess(setter, &write, call.args(), true))
+            match write
+                .ok()
+                .filter(is_open)
+                .and_then(|write| state.assess::<AnyCommand>(setter, &write, call.args(), true))
             {
                 Some(change) => changes.push((change, setter)),
                 None => is_assessed = false,

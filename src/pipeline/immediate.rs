@@ -1,7 +1,7 @@
 //! Calls between Begin and End, or while a display list is compiled. They are counted and forwarded as they are.
 
 use super::Pipeline;
-use crate::gl::{Category, Effect, Entry, Family, LiveCall, Mode, StackOp};
+use crate::gl::{AnyCommand, Category, Effect, Entry, Family, LiveCall, Mode, StackOp};
 use crate::state::{Notice, Work};
 
 impl Pipeline {
@@ -22,7 +22,7 @@ impl Pipeline {
         let state = &mut self.gl.state;
         match effect {
             Effect::Set(setters) if setters.is_per_vertex && state.immediate.is_inside_primitive() => {
-                state.follow_vertex_attribute(call, &setters.all[0])
+                state.follow_vertex_attribute::<AnyCommand>(call, &setters.all[0])
             }
             Effect::Set(setters) => state.forget_setter(call, setters),
             Effect::Stack(StackOp::PushMatrix | StackOp::PopMatrix) => {

@@ -3,32 +3,31 @@
 use std::sync::Arc;
 
 use super::{Action, Controls, Phase, Pipeline, Tier};
-use crate::gl::{Effect, Entry, LiveCall, Parameter};
+use crate::gl::{Effect, Entry, Known, LiveCall, Parameter};
 use crate::record::{Outcome, Recorder, Start};
 use crate::stats::nanoseconds;
 
 impl Pipeline {
     /// The fast path, for a call that returns nothing and whose memory its arguments alone give the size of.
     #[inline(always)]
-    pub fn fast_recorded(
+    pub fn fast_recorded<K: Known, const IS_IN_PRIMITIVE: bool>(
         &mut self,
         call: LiveCall,
         effect: Effect,
         parameters: &[Parameter],
-        is_in_primitive: bool,
     ) -> Action {
         if !self
             .recorder
             .as_ref()
-            .is_some_and(|recorder| recorder.takes_plainly(&self.gl.state, call, effect, parameters))
+            .is_some_and(|recorder| recorder.takes_plainly::<K>(&self.gl.state, call, effect, parameters))
         {
             return Action::SlowPath;
         }
         let repeats = self.tally.repeats;
-        let action = if is_in_primitive {
-            self.fast_vertex(call, effect)
+        let action = if IS_IN_PRIMITIVE {
+            self.fast_vertex::<K>(call, effect)
         } else {
-            self.fast(call, effect, Tier::SingleValues)
+            self.fast::<K>(call, effect, Tier::SingleValues)
         };
         if let Some(recorder) = self.recorder.as_mut().filter(|_| !matches!(action, Action::SlowPath)) {
             recorder.record_plainly(call, parameters, self.tally.repeats != repeats);

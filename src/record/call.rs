@@ -4,21 +4,22 @@ use super::arrays::for_each_client_array;
 use super::extent::{Extent, extent, most_uniform_bytes};
 use super::memory::{readable, text};
 use super::{Inspect, Recorder};
-use crate::gl::{Category, DrawForm, Effect, Length, LiveCall, Parameter, Pointer, Type};
+use crate::gl::known::known_or;
+use crate::gl::{Category, DrawForm, Effect, Known, Length, LiveCall, Parameter, Pointer, Type};
 use crate::state::State;
 use crate::trace::format::REDUNDANT;
 
 impl Recorder {
     /// Whether [`Self::record_plainly`] can take a call, once the fast path has.
     #[inline(always)]
-    pub fn takes_plainly(
+    pub fn takes_plainly<K: Known>(
         &self,
         state: &State,
         call: LiveCall,
         effect: Effect,
         parameters: &[Parameter],
     ) -> bool {
-        let is_plain = match effect {
+        let is_plain = match known_or!(K::EFFECT, effect) {
             Effect::Set(_) | Effect::Vertex => parameters
                 .iter()
                 .all(|each| matches!(each.length, None | Some(Length::Fixed(_) | Length::ClientArray))),

@@ -4,8 +4,8 @@ use super::parameters::Parameter;
 use super::{Change, Knowledge, Notice, Repeat, State, VertexArray, current_matrix, query};
 use crate::gl::enums::{self, *};
 use crate::gl::{
-    BufferOp, BufferRef, Check, Command, Driver, Family, LiveCall, ObjectKind, Owner, Row, Setter, Setters,
-    StackOp, Write, first_level,
+    AnyCommand, BufferOp, BufferRef, Check, Command, Driver, Family, Known, LiveCall, ObjectKind, Owner, Row,
+    Setter, Setters, StackOp, Write, first_level,
 };
 
 impl State {
@@ -108,7 +108,7 @@ impl State {
             && has_its_owner
             && !setter.checks(row).is_empty()
             && !self.may_refuse_a_repeat(setter, row, call.args())
-            && self.failed_check(setter, write, true).is_none()
+            && self.failed_check::<AnyCommand>(setter, write, true).is_none()
     }
 
     /// Whether a call that was not proved has probably failed. The checks know only the usual enums.
@@ -126,7 +126,8 @@ impl State {
             _ => true,
         };
         self.may_refuse_a_repeat(setter, write.slot.row, call.args())
-            || !write.value.is_digest() && self.failed_check(setter, write, true).is_some_and(is_refused)
+            || !write.value.is_digest()
+                && self.failed_check::<AnyCommand>(setter, write, true).is_some_and(is_refused)
     }
 
     /// Tells whether it is a repeat.
@@ -196,8 +197,8 @@ impl State {
 
     /// Between Begin and End, a call gives one vertex its value and leaves that as the current one.
     #[inline(always)]
-    pub fn follow_vertex_attribute(&mut self, call: LiveCall, setter: &Setter) {
-        let slot = setter.sole_slot(call.args(), &self.used_selectors(false));
+    pub fn follow_vertex_attribute<K: Known>(&mut self, call: LiveCall, setter: &Setter) {
+        let slot = setter.sole_slot::<K>(call.args(), &self.used_selectors(false));
         if let Some(slot) = slot {
             self[slot].knowledge = Knowledge::Unknown;
         }

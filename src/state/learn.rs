@@ -2,7 +2,9 @@
 
 use super::{Knowledge, State, VertexArray, query};
 use crate::gl::enums::*;
-use crate::gl::{Driver, Effect, LiveCall, ObjectKind, Owner, Row, Rows, Setter, Slot, StackOp, Value};
+use crate::gl::{
+    AnyCommand, Driver, Effect, LiveCall, ObjectKind, Owner, Row, Rows, Setter, Slot, StackOp, Value,
+};
 
 impl State {
     /// The value of a slot, asked for if need be. A vertex array's slot must be in the bound one.
@@ -46,7 +48,7 @@ impl State {
             return None;
         }
         let answer = query(driver, &self.device, slot)?;
-        let (value, _) = Value::pack(info.fields, answer.first_chunk()?);
+        let (value, _) = Value::pack::<AnyCommand>(info.fields, answer.first_chunk()?);
         let name = value.first();
         // Another context may have deleted what is bound, and then it could not be bound again.
         let exists = match info.object {

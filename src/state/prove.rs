@@ -2,9 +2,9 @@
 
 use super::{Knowledge, State, VertexArray};
 use crate::gl::enums::*;
+use crate::gl::known::{self, Known, each_field, known_or};
 use crate::gl::{
     Api, Args, ArrayPointer, Check, Field, ObjectKind, Owner, Row, Rows, Setter, Since, Slot, Value, Write,
-    each_field,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,7 +46,13 @@ impl State {
     /// Judges a write to the context or a vertex array from the shadow state alone, and changes nothing.
     /// Gives `None` if the slow path must follow it. Unless it `looks_up`, it finds nothing in a hash table.
     #[inline(always)]
-    pub fn assess(&self, setter: &Setter, write: &Write, args: Args, looks_up: bool) -> Option<Change> {
+    pub fn assess<K: Known>(
+        &self,
+        setter: &Setter,
+        write: &Write,
+        args: Args,
+        looks_up: bool,
+    ) -> Option<Change> {
         let (slot, row, cell) = (write.slot, write.slot.row, &self[write.slot]);
         let object = setter.object(row);
         if row.per.starts_with_all() && slot.index > 0 || self.may_refuse_a_repeat(setter, row, args) {
@@ -76,7 +82,7 @@ impl State {
         let has_checks = setter.is_provable && !setter.checks(row).is_empty();
         if has_checks
             && write.is_exact
-            && self.failed_check(setter, write, looks_up).is_none()
+            && self.failed_check::<K>(setter, write, looks_up).is_none()
             && let Some(value) = self.stored_value(object, write.value, looks_up)
         {
             // Binding an image-backed texture again is how its new contents are picked up.
@@ -170,7 +176,7 @@ impl State {
 
     /// A check that the write does not pass, with the field that fails it.
     #[inline(always)]
-    pub(super) fn failed_check(
+    pub(super) fn failed_check<K: Known>(
         &self,
         setter: &Setter,
         write: &Write,
@@ -185,30 +191,28 @@ impl State {
         if matches!(setter.rows, Rows::ByKey(..)) && setter.is_switch() {
             return None;
         }
-        each_field(
-            #[inline(always)]
-            |at| {
-                if let Some((&check, &kind)) = checks.get(at).zip(kinds.get(at))
-                    && !self.passes(check, (kind, write.fields[at]), setter, write, looks_up)
-                {
-                    failed = Some((check, write.fields[at] as u32));
-                }
-            },
-        );
+        each_field!(AT in K => {
+            if let (Some(&check), Some(&kind)) = (checks.get(AT), kinds.get(AT))
+                && !self.passes::<K, AT>(check, kind, setter, write, looks_up)
+            {
+                failed = Some((check, write.fields[AT] as u32));
+            }
+        });
         failed
     }
 
     #[inline(always)]
-    fn passes(
+    fn passes<K: Known, const AT: usize>(
         &self,
         check: Check,
-        (kind, bits): (Field, u64),
+        kind: Field,
         setter: &Setter,
         write: &Write,
         looks_up: bool,
     ) -> bool {
+        let bits = write.fields[AT];
         let (value, device) = (bits as u32, &self.device);
-        match check {
+        match known_or!(known::check::<K>(AT), check) {
             Check::Any => true,
             Check::OneOf(values) => values.iter().fold(false, |found, &each| found | (each == value)),
             // The sign is the top bit of a float too.

@@ -139,8 +139,9 @@ pub fn thunks(commands: &[Command]) -> String {
             )
         };
         let dispatched = |function: &str| format!("Word::from_word({function}({call}))");
+        let reported = format!("report_call(Command::{name});");
         if !command.hot {
-            return define("", "gl", dispatched("dispatch"));
+            return define("", "gl", reported + &dispatched("dispatch"));
         }
         // Each step ends in a jump to the driver or to the next, so a call pays only for the steps that it needs.
         let branch = |attempt: String, next: &str| {
@@ -160,7 +161,7 @@ pub fn thunks(commands: &[Command]) -> String {
             fast("SingleValues", "recorded")
         );
         known
-            + &define("", "gl", fast("Observing", "full"))
+            + &define("", "gl", reported + &fast("Observing", "full"))
             + &define("#[inline(never)]", "full", full)
             + &define("#[inline(never)]", "recorded", branch(recorded, "slow"))
             + &define("#[inline(never)]", "slow", dispatched("dispatch_declined"))

@@ -131,9 +131,7 @@ impl Show for Replay {
             });
             if number >= self.last_frame && self.arguments.screenshot.is_some() {
                 // SAFETY: the player keeps its context current.
-                self.picture = Some(unsafe {
-                    screenshot::read(&glow::Context::from_loader_function_cstr(surfaces.loader()), size)
-                });
+                self.picture = Some(unsafe { screenshot::read(&surfaces.glow(), size) });
             }
         }
         // Without a limit, the calls after the last frame are played too.
@@ -146,7 +144,7 @@ impl Show for Replay {
             Some(start) => Ok(self.reader.go_to(start).map(ControlFlow::Continue)?),
             None => {
                 // SAFETY: the player keeps its context current. Waiting lets the last frames have their GPU times.
-                unsafe { glow::Context::from_loader_function_cstr(surfaces.loader()).finish() };
+                unsafe { surfaces.glow().finish() };
                 self.player.flush();
                 Ok(ControlFlow::Break(()))
             }

@@ -62,7 +62,7 @@ impl Verifier<'_> {
             Surfaces::headless(self.api, self.outline.size.map(|side| side.max(1)), self.outline.format())?;
         // SAFETY: the surface's first context is current. A new surface's pixels are undefined until it is cleared.
         let gl = unsafe {
-            let gl = glow::Context::from_loader_function_cstr(surfaces.loader());
+            let gl = surfaces.glow();
             gl.clear(glow::COLOR_BUFFER_BIT | glow::DEPTH_BUFFER_BIT | glow::STENCIL_BUFFER_BIT);
             gl.finish();
             gl

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::enums::*;
-use super::{Command, Driver, Per, Row};
+use super::{Command, Driver, Family, Per, Row};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Api {
@@ -37,6 +37,21 @@ impl Since {
         Self::both(desktop, Version::MAX)
     }
 }
+
+/// What it takes to tell which memory a GLES 1 call reads. The table of state says nothing of that API.
+const GLES1_ROWS: [Row; 11] = [
+    Row::ARRAY_BUFFER,
+    Row::ELEMENT_BUFFER,
+    Row::CLIENT_ACTIVE_TEXTURE,
+    Row::VERTEX_ENABLED,
+    Row::VERTEX_POINTER,
+    Row::NORMAL_ENABLED,
+    Row::NORMAL_POINTER,
+    Row::COLOR_ENABLED,
+    Row::COLOR_POINTER,
+    Row::TEXTURE_COORD_ENABLED,
+    Row::TEXTURE_COORD_POINTER,
+];
 
 #[derive(Clone, Debug, Default)]
 pub struct Device {
@@ -83,6 +98,9 @@ impl Device {
             driver.string(EXTENSIONS, None).unwrap_or_default().split(' ').map(str::to_owned).collect()
         };
         device.extensions = extensions.iter().map(|name| name.trim_start_matches("GL_").into()).collect();
+        if device.api == Api::Es && device.version < 20 {
+            device.extensions.insert("gles1".into());
+        }
         if device.api != Api::Es && device.lacks_deprecated_features(driver) {
             device.api = Api::Core;
         }
@@ -101,7 +119,12 @@ impl Device {
     fn count_indices(&self, driver: &mut Driver, row: Row) -> u16 {
         let info = row.info();
         let has_extension = info.extensions.iter().any(|name| self.has(name));
-        let exists = if info.since == Since::DEPRECATED {
+        let exists = if self.is_gles1() {
+            GLES1_ROWS.contains(&row)
+                || [UNPACK_ALIGNMENT, PACK_ALIGNMENT]
+                    .iter()
+                    .any(|&name| Family::PIXEL_STORE.row(name) == Some(row))
+        } else if info.since == Since::DEPRECATED {
             // A core profile or ES may list an extension without having its deprecated parts.
             self.is(info.since) && (has_extension || info.extensions.is_empty())
         } else {
@@ -156,7 +179,8 @@ impl Device {
         self.color_attachments = limit(several_targets, MAX_COLOR_ATTACHMENTS).max(1);
         let blocks = self.is(Since::both(31, 30));
         self.uniform_buffer_alignment = limit(blocks, UNIFORM_BUFFER_OFFSET_ALIGNMENT).max(1);
-        self.coordinate_sets = limit(self.is(Since::DEPRECATED), MAX_TEXTURE_COORDS);
+        self.coordinate_sets =
+            limit(self.is(Since::DEPRECATED), MAX_TEXTURE_COORDS) + limit(self.is_gles1(), MAX_TEXTURE_UNITS);
         let robust = self.offers(Command::GetGraphicsResetStatus)
             || ["ARB_robustness", "EXT_robustness"].iter().any(|name| self.has(name));
         self.reports_resets = limit(robust, RESET_NOTIFICATION_STRATEGY) == LOSE_CONTEXT_ON_RESET;
@@ -166,11 +190,17 @@ impl Device {
     pub fn extensions(&self) -> Vec<String> {
         self.extensions
             .iter()
-            .filter(|name| !name.is_empty())
+            .filter(|name| !name.is_empty() && *name != "gles1")
             .cloned()
             .collect::<std::collections::BTreeSet<_>>()
             .into_iter()
             .collect()
+    }
+
+    /// GLES 1.1 has no shadow state. It is counted, and recorded by asking the driver.
+    #[inline]
+    pub fn is_gles1(&self) -> bool {
+        self.api == Api::Es && self.version == 11
     }
 
     pub fn has(&self, extension: &str) -> bool {

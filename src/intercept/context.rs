@@ -66,6 +66,14 @@ impl Keeper {
 
 impl Drop for Keeper {
     fn drop(&mut self) {
+        // A signal handler that calls `exit` may have interrupted the proxy with a lock held, and a forked child has
+        // the locks of threads that are gone. Whatever the exit handlers call then goes straight to the driver.
+        let thread = Thread::current();
+        if thread.is_busy.get() || thread.is_forked.get() {
+            thread.context.set(ptr::null());
+            thread.close_fast_path();
+            return std::mem::forget(self.0.take());
+        }
         // The main thread's destructors run before any exit handler, so this is the last that it can report.
         #[cfg(can_preload)]
         if cfg!(glowscope_preload) {

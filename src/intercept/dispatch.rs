@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
 
 use super::context::{Context, tell_all_contexts};
+use super::preloaded::{PRELOADER, Preloader};
 use super::thread::Thread;
 use crate::gl::known::known_or;
 use crate::gl::{AnyCommand, Command, Effect, Entries, Entry, Known, LiveCall, Parameter};
@@ -158,6 +159,11 @@ fn take_call(
 ) -> u64 {
     // Cleared first, so that whatever is posted meanwhile sets it again.
     if thread.is_dirty.load(Ordering::Relaxed) && thread.is_dirty.swap(false, Ordering::SeqCst) {
+        if thread.is_forked.replace(false)
+            && let Some(preloader) = PRELOADER.get()
+        {
+            (preloader.after_fork)();
+        }
         pipeline.handle_dirty_flag();
         if pipeline.take_identified() {
             context.note_native_context();
@@ -173,16 +179,12 @@ fn take_call(
 #[inline(always)]
 fn entry_for(command: Command, entries: &Entries) -> Option<Entry> {
     entries.get(command).or_else(|| {
-        if let Some(resolve) = RESOLVER.get() {
+        if let Some(Preloader { resolve, .. }) = PRELOADER.get() {
             LATEST_ENTRIES.set(command, resolve(command.c_name()));
         }
         LATEST_ENTRIES.get(command)
     })
 }
-
-/// Finds the driver's function of a name. Only the preloaded library sets it.
-pub static RESOLVER: std::sync::OnceLock<fn(&std::ffi::CStr) -> crate::gl::Pointer> =
-    std::sync::OnceLock::new();
 
 /// An embedded proxy cannot place this call, which may belong to any context or share its objects.
 /// A preloaded one knows that no context is current.

@@ -4,6 +4,7 @@ mod context;
 mod dispatch;
 mod findings;
 mod native;
+mod preloaded;
 mod profiler;
 #[cfg(feature = "trace")]
 mod recording;
@@ -14,11 +15,13 @@ use std::ffi::CStr;
 
 #[cfg(any(can_preload, feature = "cli"))]
 pub use context::Context;
+#[cfg(can_preload)]
+pub use dispatch::LATEST_ENTRIES;
 #[cfg(feature = "cli")]
 pub use dispatch::dispatch;
-#[cfg(can_preload)]
-pub use dispatch::{LATEST_ENTRIES, RESOLVER};
 pub use findings::Scope;
+#[cfg(can_preload)]
+pub use preloaded::{PRELOADER, Preloader, is_busy, note_fork, report_calls_to};
 pub use profiler::Profiler;
 
 use crate::gl::{Command, Pointer};
@@ -43,6 +46,7 @@ pub fn stand_in(name: &CStr, address: Pointer, keep: impl FnOnce(Command)) -> Op
 #[allow(non_snake_case, clippy::all, clippy::undocumented_unsafe_blocks)]
 mod generated {
     use super::dispatch::{dispatch, dispatch_declined, fast_path, recorded_fast_path};
+    use super::preloaded::report_call;
     use super::thread::is_likely_recording;
     use crate::gl::*;
     use crate::pipeline::{Action, Tier};

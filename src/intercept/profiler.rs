@@ -144,6 +144,13 @@ impl Profiler {
     /// Ends the frame. Call it after the frame's last GL call, and before the swap.
     pub fn end_frame(&self) {
         self.context().enter_if_current("end_frame", Pipeline::end_frame);
+        let history = self.history();
+        // A program may end one frame before it has loaded GL.
+        if history.next_frame() == 2 && history.device.is_none() {
+            crate::warn(
+                "frames end, but no GL call has been seen. Load GL through the loader that `Profiler::wrap` gives",
+            );
+        }
     }
 
     /// Sends any draws that batching holds. Call it mid-frame before switching context, or before code that

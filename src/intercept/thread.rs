@@ -16,6 +16,8 @@ pub struct Thread {
     pub is_dirty: AtomicBool,
     pub is_busy: Cell<bool>,
     pub has_nested_calls: Cell<bool>,
+    /// It is a forked child's, and has made no GL call since.
+    pub is_forked: Cell<bool>,
 }
 
 /// One thread, in most programs the only one that draws, has its record in a static instead.
@@ -69,6 +71,7 @@ impl Thread {
             is_dirty: AtomicBool::new(true),
             is_busy: Cell::new(false),
             has_nested_calls: Cell::new(false),
+            is_forked: Cell::new(false),
         }
     }
 
@@ -100,6 +103,17 @@ impl Thread {
     /// Lets another thread become the primary one. The calling thread's record must have no context.
     pub fn stop_being_primary() {
         _ = PRIMARY.owner.compare_exchange(thread_id(), 0, Ordering::AcqRel, Ordering::Relaxed);
+    }
+
+    /// In the child of a fork, where a new thread may get the id of one that is gone.
+    #[cfg(can_preload)]
+    pub fn forget_other_threads() {
+        if Self::primary().is_none() {
+            PRIMARY.thread.context.set(ptr::null());
+            PRIMARY.thread.is_busy.set(false);
+            PRIMARY.thread.close_fast_path();
+            PRIMARY.owner.store(0, Ordering::Release);
+        }
     }
 
     /// The context whose pipeline this thread owns.

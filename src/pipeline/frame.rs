@@ -18,6 +18,8 @@ pub struct Frame {
     presents: bool,
     /// It has drawn, though those counts have been handed over.
     has_drawn: bool,
+    /// The draws and clears that have been handed over, in any frame.
+    earlier_draws: u64,
     first_call: Option<Instant>,
     label: Arc<str>,
 }
@@ -151,8 +153,16 @@ impl Pipeline {
         history.carried.0 += asked;
         history.carried.1 += sent;
         self.frame.has_drawn |= asked.draws > 0;
+        self.frame.earlier_draws += asked.draws + asked.clears;
         self.tally.clear();
         self.gl.driver.calls.clear();
+    }
+
+    /// How many draws and clears the program has ever made in this context.
+    #[cfg(can_preload)]
+    pub fn draws_so_far(&self) -> u64 {
+        let (asked, _) = self.tally.counts(&self.gl.driver.calls, 0);
+        self.frame.earlier_draws + asked.draws + asked.clears
     }
 
     /// Gives the counts so far to whichever context ends the frame.

@@ -30,7 +30,7 @@ const R_JUMP_SLOT: u32 = if cfg!(target_arch = "x86_64") { 7 } else { 1026 };
 pub struct Object {
     /// Empty for the executable.
     pub path: &'static CStr,
-    base: usize,
+    pub base: usize,
     segments: &'static [Elf64_Phdr],
     /// Tags and values.
     dynamic: &'static [[u64; 2]],

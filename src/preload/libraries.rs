@@ -1,7 +1,9 @@
 //! The objects that are loaded, and which side of the proxy each is on.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::cell::OnceCell;
+use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, TryLockError};
 
 use super::elf::{Binding, Definition, Object, file_name};
@@ -35,6 +37,17 @@ pub struct Library {
     pub is_initial: bool,
     /// It has been made to stay loaded.
     pub is_pinned: bool,
+    file: OnceCell<PathBuf>,
+}
+
+impl Library {
+    /// Its path, as another process can open it.
+    pub fn file(&self) -> &Path {
+        self.file.get_or_init(|| match self.object.path.to_bytes() {
+            [] => std::env::current_exe().unwrap_or_default(),
+            path => std::path::absolute(OsStr::from_bytes(path)).unwrap_or_default(),
+        })
+    }
 }
 
 /// How many objects have ever been loaded and unloaded.
@@ -142,7 +155,13 @@ impl Libraries {
                 // SAFETY: it is dropped above before any use that follows an unloading.
                 let object = unsafe { Object::new(info) };
                 let is_initial = self.initial.is_none();
-                self.all.push(Library { side: side_of(&object), object, is_initial, is_pinned: is_initial });
+                self.all.push(Library {
+                    side: side_of(&object),
+                    object,
+                    is_initial,
+                    is_pinned: is_initial,
+                    file: OnceCell::new(),
+                });
             }
             position += 1;
             true

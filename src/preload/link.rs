@@ -8,11 +8,13 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::sync::{Mutex, Once};
 use std::time::{Duration, Instant};
 
-use super::protocol::{self, Message, Order, TapeEntry};
+use super::libraries::{self, Side};
+use super::protocol::{self, CallSite, Message, Order, TapeEntry};
 use super::transport::{Channel, Hub, NO_SEGMENT, Producer, Queue, Segment, Tape, hash_of_name};
 use crate::lock;
 use crate::stats::{FrameSink, FrameStats};
 use crate::trace::Note;
+use crate::trace::records::Stage;
 use crate::trace::writer::{Destination, FindLines};
 
 /// With more than this unread, a process lets a busy reader catch up rather than take more memory.
@@ -97,6 +99,7 @@ extern "C" fn leave_to_parent() {
         }
     }
     super::process::note_fork();
+    crate::intercept::note_fork();
 }
 
 /// A channel and any tape that goes with it.
@@ -127,7 +130,7 @@ impl Link {
             }
             std::thread::sleep(NAP);
         };
-        let link = Box::leak(Box::new(Self {
+        let link: &'static Self = Box::leak(Box::new(Self {
             hub,
             channel,
             tape,
@@ -146,7 +149,8 @@ impl Link {
         }
         // SAFETY: the handler takes no lock, and this library is never unloaded.
         FORK_HANDLER.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(leave_to_parent)) });
-        LINK.store(link, Ordering::Release);
+        crate::intercept::report_calls_to(&link.channel.last_call);
+        LINK.store(std::ptr::from_ref(link).cast_mut(), Ordering::Release);
         Some(link)
     }
 
@@ -266,16 +270,16 @@ impl FrameSink for &'static Link {
 }
 
 impl Destination for &'static Link {
-    fn append(&self, context: u32, records: &mut Vec<u8>) {
-        let mut pieces = records.chunks(MAX_ENTRY_BYTES).peekable();
-        while let Some(piece) = pieces.next() {
-            self.record(
-                if pieces.peek().is_some() { TapeEntry::PartOfCalls } else { TapeEntry::Calls },
-                context,
-                piece,
-            );
+    fn append(&self, context: u32, mut records: &[u8], is_whole: bool) {
+        while let Some(piece) = records.split_off(..MAX_ENTRY_BYTES) {
+            self.record(TapeEntry::PartOfCalls, context, piece);
         }
-        records.clear();
+        self.record(if is_whole { TapeEntry::Calls } else { TapeEntry::PartOfCalls }, context, records);
+    }
+
+    fn shared_stage(&self, context: u32) -> Option<&'static Stage> {
+        let link: &'static Link = self;
+        link.tape.as_deref()?.stages.iter().find(|stage| stage.claim(context))
     }
 
     fn note(&self, note: Note) {
@@ -284,8 +288,21 @@ impl Destination for &'static Link {
         }
     }
 
-    fn call_site(&self, id: u64, stack: FindLines) {
-        self.note(Note::CallSite { id, stack: stack() });
+    fn call_site(&self, id: u64, stack: Vec<usize>, _: FindLines) {
+        let frames = libraries::with(|libraries| {
+            let frames = stack
+                .iter()
+                .filter_map(|&address| Some((&libraries.all[libraries.position_of(address)?], address)));
+            // What calls `main` is of no interest, and its debug info is large.
+            frames
+                .filter(|(library, _)| library.side != Side::Proxy)
+                .take_while(|(library, _)| !library.object.names().any(|name| name.starts_with(b"libc.so")))
+                .map(|(library, address)| (library.file().into(), (address - library.object.base) as u64))
+                .collect()
+        });
+        if let Ok(text) = serde_json::to_vec(&CallSite { id, frames: frames.unwrap_or_default() }) {
+            self.record(TapeEntry::CallSite, 0, &text);
+        }
     }
 
     fn is_closed(&self) -> bool {

@@ -21,6 +21,8 @@ pub mod transport;
 mod window_system;
 mod windows;
 
+use crate::intercept::{PRELOADER, Preloader};
+
 #[cfg(glowscope_preload)]
 pub use link::warn;
 #[cfg(feature = "cli")]
@@ -30,7 +32,7 @@ pub use window_system::name_of_call;
 /// that it is loading, and before any of their constructors can call GL or copy a function's address.
 #[cfg_attr(glowscope_preload, unsafe(no_mangle))]
 extern "C" fn __gmon_start__() {
-    install_resolver();
+    install();
     keeping_errno(bindings::update);
 }
 
@@ -39,13 +41,13 @@ extern "C" fn __gmon_start__() {
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn() = start;
 
-/// Lets a GL symbol that the program links to find the driver's function.
-fn install_resolver() {
-    crate::intercept::RESOLVER.get_or_init(|| resolve::resolve);
+/// Before any entry point is handed out, which may be before this library's own constructor has run.
+fn install() {
+    PRELOADER.get_or_init(|| Preloader { resolve: resolve::resolve, after_fork: process::connect_child });
 }
 
 extern "C" fn start() {
-    install_resolver();
+    install();
     keeping_errno(|| {
         // Descriptor 2 may be one of the program's own files by now.
         std::panic::set_hook(Box::new(|panic| link::warn(panic)));

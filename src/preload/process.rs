@@ -87,6 +87,11 @@ pub fn note_fork() {
     HAS_CONNECTED.store(false, Ordering::Relaxed);
 }
 
+/// Before the first call that a forked child makes in a context of its parent's.
+pub fn connect_child() {
+    super::keeping_errno(|| get().connect());
+}
+
 /// Runs `work` on the pipeline of the thread's context, if it has one.
 pub fn with_pipeline(work: impl FnOnce(&mut Pipeline)) {
     // SAFETY: the hooks keep the thread's pipeline that of the context which is current.
@@ -115,14 +120,10 @@ pub fn get() -> &'static Process {
 /// Works on the process, unless a signal handler has interrupted this thread inside the proxy, where it may hold
 /// any lock. Such a handler often calls `exit`, whose handlers then shut GL down.
 pub fn enter(work: impl FnOnce(&Process)) {
-    if !IS_INSIDE.replace(true) {
+    if !crate::intercept::is_busy() && !IS_INSIDE.replace(true) {
         super::keeping_errno(|| work(get()));
         IS_INSIDE.set(false);
     }
-}
-
-fn draws_so_far(_: &Pipeline) -> u64 {
-    0
 }
 
 /// The surface must be the current one. GLX is not asked, as an X error would end the program.
@@ -205,7 +206,6 @@ impl Process {
             if SURFACE.get().is_egl == handle.is_egl {
                 Context::release();
                 SURFACE.set(Surface::default());
-                self.report_unframed();
             }
             return;
         }
@@ -217,12 +217,12 @@ impl Process {
         let context = lock(&self.contexts).entry(handle).or_insert_with(new).clone();
         // SAFETY: the hooks call this only once the window system has made it current.
         unsafe { context.make_current() };
-        with_pipeline(|pipeline| COUNTED_DRAWS.set(draws_so_far(pipeline)));
+        with_pipeline(|pipeline| COUNTED_DRAWS.set(pipeline.draws_so_far()));
     }
 
-    /// Gives the current surface the draws since they were last counted. Nothing may be held.
+    /// Gives the current surface the draws since they were last counted.
     fn weigh_surface(&self, pipeline: &Pipeline, next: usize) {
-        let (surface, total) = (SURFACE.get(), draws_so_far(pipeline));
+        let (surface, total) = (SURFACE.get(), pipeline.draws_so_far());
         let draws = total.saturating_sub(COUNTED_DRAWS.replace(total));
         if surface.id == 0 {
             return;
@@ -231,8 +231,7 @@ impl Process {
         if draws > 0 {
             windows.add_draws(surface.id, draws);
         }
-        let has_rival = windows.has_rival(surface.id) || next != 0 && next != surface.id;
-        if has_rival
+        if windows.wants_area(surface.id, next)
             && !pipeline.is_suspended()
             && let Some(area) = area_of(surface)
         {
@@ -245,6 +244,9 @@ impl Process {
         with_pipeline(|pipeline| {
             pipeline.leave_thread();
             self.weigh_surface(pipeline, next);
+            if next == 0 {
+                self.report_unframed();
+            }
         });
     }
 
@@ -254,9 +256,6 @@ impl Process {
             && !self.has_markers.load(Ordering::Relaxed);
         let mut ends_frame = false;
         with_pipeline(|pipeline| {
-            if self.windows().has_rival(surface.id) {
-                pipeline.flush();
-            }
             self.weigh_surface(pipeline, surface.id);
             let mut windows = self.windows();
             ends_frame = counts_swaps && windows.swap(surface.id);
@@ -284,7 +283,7 @@ impl Process {
     pub fn meet_marker(&self) {
         let mut follows_swap = false;
         if !self.has_markers.swap(true, Ordering::Relaxed) && self.profiler.last_frame().is_some() {
-            with_pipeline(|pipeline| follows_swap = draws_so_far(pipeline) == COUNTED_DRAWS.get());
+            with_pipeline(|pipeline| follows_swap = pipeline.draws_so_far() == COUNTED_DRAWS.get());
         }
         if !follows_swap {
             self.end_frame();

@@ -1,5 +1,6 @@
 //! What `glowscope run` and the library inside a program tell each other.
 
+use std::ffi::OsString;
 use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
@@ -72,7 +73,7 @@ pub enum Order {
     Analyze(u32),
 }
 
-/// What an entry of a tape holds. Its tag is a context's id, or a call site's.
+/// What an entry of a tape holds. The tag of records is their context's id.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum TapeEntry {
     /// Records, of which the last is whole.
@@ -81,11 +82,23 @@ pub enum TapeEntry {
     PartOfCalls,
     /// A [`Note`](crate::trace::Note), as JSON.
     Note,
+    /// A [`CallSite`], as JSON.
+    CallSite,
 }
 
 impl TapeEntry {
     #[cfg(feature = "cli")]
     pub fn from_number(number: u32) -> Option<Self> {
-        [Self::Calls, Self::PartOfCalls, Self::Note].into_iter().find(|&kind| kind as u32 == number)
+        [Self::Calls, Self::PartOfCalls, Self::Note, Self::CallSite]
+            .into_iter()
+            .find(|&kind| kind as u32 == number)
     }
+}
+
+/// A stack whose source lines `glowscope run` is to look up.
+#[derive(Serialize, Deserialize)]
+pub struct CallSite {
+    pub id: u64,
+    /// From the innermost: a file, and a return address as that file numbers it.
+    pub frames: Vec<(OsString, u64)>,
 }

@@ -2,6 +2,8 @@
 
 /// Those that have been used least lately are forgotten, as GLX windows can go without a word.
 const MAX_WINDOWS: usize = 64;
+/// A window's size is asked for again after this many of its swaps.
+const ASK_EVERY: u64 = 32;
 /// A window takes over from the main one when it weighs this many times as much.
 const TAKEOVER: f64 = 1.5;
 /// However patient a window has learnt to be, it takes over after about twice this many swaps in a row.
@@ -16,7 +18,7 @@ struct Window {
     draws: u64,
     /// Of its recent frames.
     weight: f64,
-    has_swapped: bool,
+    swaps: u64,
     /// Its swaps since another window last ended a frame.
     streak: u64,
     /// The longest streak after which the main window has come back.
@@ -53,9 +55,13 @@ impl Windows {
         self.all.push_mut(window)
     }
 
-    /// Whether there is a window besides this one, so that its size matters.
-    pub fn has_rival(&self, id: usize) -> bool {
-        self.all.iter().any(|window| window.id != id)
+    /// Whether it is time to ask for a window's size. That matters only if some other has been drawn to, or is `next`.
+    pub fn wants_area(&self, id: usize, next: usize) -> bool {
+        let is_used = |window: &Window| window.swaps > 0 || window.draws > 0;
+        let has_rival =
+            next != 0 && next != id || self.all.iter().any(|other| other.id != id && is_used(other));
+        let window = self.all.iter().find(|window| window.id == id);
+        has_rival && window.is_none_or(|window| window.area == 0 || window.swaps % ASK_EVERY == 0)
     }
 
     pub fn add_draws(&mut self, id: usize, draws: u64) {
@@ -81,7 +87,8 @@ impl Windows {
     /// Whether this swap ends a frame.
     pub fn swap(&mut self, id: usize) -> bool {
         let window = self.window(id);
-        let is_first = !std::mem::replace(&mut window.has_swapped, true);
+        window.swaps += 1;
+        let is_first = window.swaps == 1;
         // Smoothed, so that one busy frame of a tool window changes nothing.
         window.weight += (window.pending_weight() - window.weight) * if is_first { 1.0 } else { 0.25 };
         window.draws = 0;

@@ -40,6 +40,10 @@ pub fn for_each_client_array(state: &State, mut visit: impl FnMut(EnabledArray))
 }
 
 fn client_arrays(gl: &mut impl Inspect) -> Option<Vec<EnabledArray>> {
+    if gl.state().device.is_gles1() {
+        let (state, driver) = gl.settled()?;
+        return Some(ask_for_client_arrays(state, driver));
+    }
     let from_shadow = |state: &State| {
         let mut arrays = Vec::new();
         for_each_client_array(state, |array| arrays.push(array)).then_some(arrays)

@@ -41,7 +41,7 @@ impl Recorder {
         };
         let is_sampled =
             self.sampler.as_ref().is_some_and(|sampler| sampler.is_due(call.command(), effect, call.args()));
-        is_plain && !is_sampled && !self.is_full()
+        is_plain && !is_sampled && !self.encoder.output.is_full()
     }
 
     /// Records a call whose function has been described, and in which a pointer is an address or one value.
@@ -63,6 +63,7 @@ impl Recorder {
                 Some(_) => self.encoder.address(args.get(at)),
             }
         }
+        self.encoder.end_call();
     }
 
     /// The call must just have been made, or be one that could be.
@@ -86,6 +87,7 @@ impl Recorder {
             Type::Address => self.encoder.address(result),
             kind => self.encoder.value(kind, result),
         }
+        self.encoder.end_call();
     }
 
     fn encode_pointer(&mut self, gl: &mut impl Inspect, call: LiveCall, at: usize) {

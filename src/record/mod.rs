@@ -19,6 +19,8 @@ pub use extent::{Extent, extent};
 #[cfg(feature = "cli")]
 pub use mappings::mapping_of;
 pub use sites::{Sampler, Stack, source_lines};
+#[cfg(all(can_preload, feature = "cli"))]
+pub use sites::{own_lines, without_type_arguments};
 pub use surface::Surface;
 
 use crate::analysis::Sample;
@@ -27,10 +29,8 @@ use crate::state::State;
 use crate::stats::{DeviceInfo, nanoseconds};
 use crate::trace::encoder::Encoder;
 use crate::trace::format::*;
+use crate::trace::records::Records;
 use crate::trace::{ContextInfo, Note, Session, SurfaceFormat};
-
-/// Records gather here before they go to the writer, which takes a lock.
-const COMMIT_BYTES: usize = 256 << 10;
 
 /// What the recorder needs of a context.
 pub trait Inspect {
@@ -72,7 +72,6 @@ pub struct Outcome {
 /// One context's part in a recording.
 pub struct Recorder {
     session: Arc<Session>,
-    context: u32,
     encoder: Encoder,
     is_tracked: bool,
     /// Some buffer of the share group is mapped, so a draw may read what the program has written there.
@@ -102,10 +101,10 @@ impl Recorder {
         })));
         let is_new = start.ever_called.iter().all(|command| command.effect().only_reads())
             && (share.is_alone() || !is_first_of_group);
+        let is_gles1 = device.is_gles1();
         let mut recorder = Self {
+            encoder: Encoder::new(Records::new(session.clone(), context)),
             session,
-            context,
-            encoder: Encoder::default(),
             is_tracked: start.is_tracked,
             watches_mappings: true,
             noted_size: [0; 2],
@@ -114,6 +113,10 @@ impl Recorder {
         match gl.settled().filter(|_| start.is_tracked) {
             Some(gl) if is_new => recorder.record_first_viewport(gl),
             Some(gl) => recorder.snapshot(gl, is_first_of_group, start.ever_called),
+            None if is_new && is_gles1 => {}
+            None if is_gles1 => {
+                recorder.session.writer.gap("what a GLES 1 context had made before the recording began")
+            }
             None => recorder
                 .session
                 .writer
@@ -132,8 +135,14 @@ impl Recorder {
 
     /// Records the memory that a call is about to read without naming it.
     pub fn before_call(&mut self, gl: &mut impl Inspect, call: LiveCall) {
-        if self.session.options.payloads && self.is_tracked {
+        self.encoder.output.begin_call(call.command(), call.args().0);
+        if !self.session.options.payloads {
+            return;
+        }
+        if self.is_tracked {
             self.record_mapped_writes(gl, call);
+        }
+        if self.is_tracked || gl.state().device.is_gles1() {
             self.record_client_arrays(gl, call);
         }
     }
@@ -173,14 +182,14 @@ impl Recorder {
         if let Some(duration) = outcome.duration {
             self.encoder.other(DURATION, &[&duration.to_le_bytes()]);
         }
-        let keep =
-            |site, stack: Stack| self.session.writer.call_site(site, Box::new(move || source_lines(&stack)));
+        let keep = |site, stack: Stack| self.session.writer.call_site(site, stack, source_lines);
         if let Some(Sample { site, weight }) =
             self.sampler.as_mut().and_then(|sampler| sampler.take(call.command(), call.args(), keep))
         {
             self.encoder.other(CALL_SITE, &[&site.to_le_bytes(), &weight.to_le_bytes()]);
         }
         self.encode(gl, call, if outcome.is_repeat { REDUNDANT } else { 0 }, outcome.result);
+        self.encoder.output.end_call();
     }
 
     pub fn end_frame(&mut self, frame: u64, size: [u32; 2]) {
@@ -211,19 +220,10 @@ impl Recorder {
     }
 
     pub fn commit(&mut self) {
-        if !self.encoder.bytes.is_empty() {
-            self.session.writer.append(self.context, &mut self.encoder.bytes);
-        }
-    }
-
-    #[inline(always)]
-    fn is_full(&self) -> bool {
-        self.encoder.bytes.len() >= COMMIT_BYTES
+        self.encoder.output.commit();
     }
 
     fn commit_if_full(&mut self) {
-        if self.is_full() {
-            self.commit();
-        }
+        self.encoder.output.commit_if_full();
     }
 }

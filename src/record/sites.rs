@@ -146,7 +146,7 @@ fn module_of(_: usize) -> Option<String> {
 }
 
 /// They can be many times as long as the name.
-fn without_type_arguments(mut name: String) -> String {
+pub fn without_type_arguments(mut name: String) -> String {
     name.truncate(name.find('<').filter(|&at| at > 0 && name.ends_with('>')).unwrap_or(name.len()));
     name
 }
@@ -186,6 +186,11 @@ pub fn source_lines(stack: &[usize]) -> Vec<SourceLine> {
         .filter(|(_, module)| own_library.as_ref() != Some(module))
         .take_while(|(_, module)| !module.as_ref().is_some_and(|name| name.starts_with("libc.so")));
     let functions: Vec<_> = frames.flat_map(|(address, module)| functions_at(address, &module)).collect();
+    own_lines(&functions)
+}
+
+/// Picks the program's own from the functions of a stack, which are given from the innermost.
+pub fn own_lines(functions: &[SourceLine]) -> Vec<SourceLine> {
     let is_entry_point =
         |function: &_| is_from(function, &["/out/thunks.rs"], &["glowscope::intercept::generated"]);
     let outside = &functions[functions.iter().rposition(is_entry_point).map_or(0, |at| at + 1)..];

@@ -142,7 +142,12 @@ impl Player {
                 Outline::api_of(described)?,
                 self.groups.iter().position(|group| group.recorded == described.share_group),
             );
-            let number = surfaces.add_context(api, group.map(|group| self.groups[group].first));
+            let share = group.map(|group| self.groups[group].first);
+            let number = if api == GlApi::Gles && described.version < 20 {
+                surfaces.add_gles1_context(share)
+            } else {
+                surfaces.add_context(api, share)
+            };
             let number = number.with_context(|| {
                 format!(
                     "cannot make a context like the trace's ({})",

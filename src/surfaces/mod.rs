@@ -157,7 +157,7 @@ impl Surfaces {
         share: Option<&PossiblyCurrentContext>,
     ) -> glutin::error::Result<PossiblyCurrentContext> {
         let attributes = ContextAttributesBuilder::new();
-        let mut attributes = match api {
+        let attributes = match api {
             GlApi::Gles => attributes.with_context_api(ContextApi::Gles(Some(Version::new(2, 0)))),
             GlApi::Core => attributes
                 .with_context_api(ContextApi::OpenGl(Some(Version::new(3, 3))))
@@ -166,6 +166,14 @@ impl Surfaces {
                 .with_context_api(ContextApi::OpenGl(Some(Version::new(2, 1))))
                 .with_profile(GlProfile::Compatibility),
         };
+        self.new_context_with(attributes, share)
+    }
+
+    fn new_context_with(
+        &self,
+        mut attributes: ContextAttributesBuilder,
+        share: Option<&PossiblyCurrentContext>,
+    ) -> glutin::error::Result<PossiblyCurrentContext> {
         if let Some(share) = share {
             attributes = attributes.with_sharing(share);
         }
@@ -177,9 +185,22 @@ impl Surfaces {
     /// Makes a context and makes it current, and gives its number. `share` is another's.
     pub fn add_context(&mut self, api: GlApi, share: Option<usize>) -> glutin::error::Result<usize> {
         let context = self.new_context(api, share.map(|share| &self.contexts[share]))?;
+        Ok(self.keep(context))
+    }
+
+    /// The same for GLES 1, which later versions do not include.
+    #[cfg(feature = "cli")]
+    pub fn add_gles1_context(&mut self, share: Option<usize>) -> glutin::error::Result<usize> {
+        let attributes =
+            ContextAttributesBuilder::new().with_context_api(ContextApi::Gles(Some(Version::new(1, 1))));
+        let context = self.new_context_with(attributes, share.map(|share| &self.contexts[share]))?;
+        Ok(self.keep(context))
+    }
+
+    fn keep(&mut self, context: PossiblyCurrentContext) -> usize {
         self.current = self.contexts.len();
         self.contexts.push(context);
-        Ok(self.current)
+        self.current
     }
 
     pub fn context(&self) -> &PossiblyCurrentContext {
@@ -203,6 +224,29 @@ impl Surfaces {
     pub fn loader(&self) -> impl Fn(&CStr) -> *const c_void + Clone + use<> {
         let display = self.config.display();
         move |name| display.get_proc_address(name)
+    }
+
+    /// glow, past the proxy. It panics on the version string of GLES 1, so there it is told of a bare GLES 2.
+    ///
+    /// # Safety
+    /// The context must be current.
+    #[cfg(feature = "cli")]
+    pub unsafe fn glow(&self) -> glow::Context {
+        type GetString = unsafe extern "system" fn(u32) -> *const std::ffi::c_char;
+        extern "system" fn bare_gles2(name: u32) -> *const std::ffi::c_char {
+            if name == glow::VERSION { c"OpenGL ES 2.0" } else { c"" }.as_ptr()
+        }
+        let loader = self.loader();
+        // SAFETY: the context is current, and `glGetString` has this signature.
+        unsafe {
+            let get_string = std::mem::transmute::<*const c_void, Option<GetString>>(loader(c"glGetString"));
+            let version = get_string.map(|get| get(glow::VERSION)).filter(|version| !version.is_null());
+            let is_gles1 =
+                version.is_some_and(|version| CStr::from_ptr(version).to_bytes().starts_with(b"OpenGL ES-C"));
+            glow::Context::from_loader_function_cstr(|name| {
+                if is_gles1 && name == c"glGetString" { bare_gles2 as *const c_void } else { loader(name) }
+            })
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Takes records from any thread, and compresses and writes them on its own.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
@@ -26,7 +27,7 @@ struct Queue {
     calls: Vec<u8>,
     notes: Vec<Note>,
     /// Their source lines are looked up on the writer's thread, as that is slow.
-    stacks: Vec<(u64, FindLines)>,
+    stacks: Vec<(u64, Vec<usize>, FindLines)>,
     /// Whose calls came last.
     context: Option<u32>,
     closed: bool,
@@ -42,6 +43,8 @@ struct Shared {
 pub struct FileWriter {
     shared: Arc<Shared>,
     thread: Mutex<Option<JoinHandle<()>>>,
+    /// By context: records that are waiting for the rest of their last one.
+    parts: Mutex<BTreeMap<u32, Vec<u8>>>,
     /// A forked child has a copy of this, but not the thread, and must leave the file alone.
     process: u32,
 }
@@ -62,7 +65,12 @@ impl FileWriter {
                 .name("glowscope-trace".into())
                 .spawn(move || for_thread.work(file, path, tick))
         });
-        Ok(Self { shared, thread: Some(thread.map_err(failed)?).into(), process: std::process::id() })
+        Ok(Self {
+            shared,
+            thread: Some(thread.map_err(failed)?).into(),
+            parts: Mutex::default(),
+            process: std::process::id(),
+        })
     }
 
     fn is_forked(&self) -> bool {
@@ -74,38 +82,59 @@ impl FileWriter {
         lock(&self.shared.queue).closed = true;
         self.shared.changed.notify_all();
     }
-}
 
-impl Destination for FileWriter {
-    fn append(&self, context: u32, records: &mut Vec<u8>) {
-        if self.is_forked() {
-            return records.clear();
-        }
-        let is_full = |queue: &mut Queue| {
-            !queue.closed && !queue.calls.is_empty() && queue.calls.len() + records.len() > MAX_WAITING_BYTES
-        };
+    /// Takes whole records of one context, and leaves `records` empty.
+    pub fn take(&self, context: u32, records: &mut Vec<u8>) {
+        self.enqueue(context, records.len(), |calls| {
+            // A frame of streamed pixels is worth not copying again.
+            if calls.is_empty() && records.len() >= CHUNK_BYTES {
+                std::mem::swap(calls, records);
+            } else {
+                calls.append(records);
+            }
+        });
+        records.clear();
+        records.shrink_to(MAX_IDLE_BYTES);
+    }
+
+    /// Waits until there is room for so many bytes, and has `add` append them.
+    fn enqueue(&self, context: u32, bytes: usize, add: impl FnOnce(&mut Vec<u8>)) {
         let mut queue = lock(&self.shared.queue);
-        while is_full(&mut queue) {
+        while !queue.closed && !queue.calls.is_empty() && queue.calls.len() + bytes > MAX_WAITING_BYTES {
             self.shared.changed.notify_all();
             queue = self.shared.changed.wait(queue).unwrap_or_else(PoisonError::into_inner);
         }
-        if !queue.closed {
-            if queue.context.replace(context) != Some(context) {
-                push_other(&mut queue.calls, CONTEXT, &[&context.to_le_bytes()]);
-            }
-            let before = queue.calls.len();
-            // A frame of streamed pixels is worth not copying again.
-            if before == 0 && records.len() >= CHUNK_BYTES {
-                std::mem::swap(&mut queue.calls, records);
-            } else {
-                queue.calls.append(records);
-            }
-            if before < CHUNK_BYTES && queue.calls.len() >= CHUNK_BYTES {
-                self.shared.changed.notify_all();
+        if queue.closed {
+            return;
+        }
+        if queue.context.replace(context) != Some(context) {
+            push_other(&mut queue.calls, CONTEXT, &[&context.to_le_bytes()]);
+        }
+        let before = queue.calls.len();
+        add(&mut queue.calls);
+        if before < CHUNK_BYTES && queue.calls.len() >= CHUNK_BYTES {
+            self.shared.changed.notify_all();
+        }
+    }
+}
+
+impl Destination for FileWriter {
+    fn append(&self, context: u32, records: &[u8], is_whole: bool) {
+        if self.is_forked() {
+            return;
+        }
+        let mut parts = lock(&self.parts).remove(&context).unwrap_or_default();
+        if is_whole && parts.is_empty() {
+            self.enqueue(context, records.len(), |calls| calls.extend_from_slice(records));
+        } else {
+            parts.extend_from_slice(records);
+            if is_whole {
+                self.take(context, &mut parts);
             }
         }
-        records.clear();
-        records.shrink_to(MAX_IDLE_BYTES);
+        if parts.capacity() > 0 {
+            lock(&self.parts).insert(context, parts);
+        }
     }
 
     fn note(&self, note: Note) {
@@ -114,9 +143,9 @@ impl Destination for FileWriter {
         }
     }
 
-    fn call_site(&self, id: u64, stack: FindLines) {
+    fn call_site(&self, id: u64, stack: Vec<usize>, find_lines: FindLines) {
         if !self.is_closed() {
-            lock(&self.shared.queue).stacks.push((id, stack));
+            lock(&self.shared.queue).stacks.push((id, stack, find_lines));
         }
     }
 
@@ -162,7 +191,11 @@ impl Shared {
             let closed = queue.closed;
             drop(queue);
             self.changed.notify_all();
-            notes.extend(stacks.into_iter().map(|(id, stack)| Note::CallSite { id, stack: stack() }));
+            notes.extend(
+                stacks
+                    .into_iter()
+                    .map(|(id, stack, find_lines)| Note::CallSite { id, stack: find_lines(&stack) }),
+            );
             // Notes go first, so that a cut-off file describes every context that it has calls of. The end goes last.
             let (end, notes): (Vec<_>, Vec<_>) = notes.into_iter().partition(|note| *note == Note::End);
             let mut write_notes = |file: &mut ChunkWriter, notes: Vec<Note>| {

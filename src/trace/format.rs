@@ -59,8 +59,12 @@ pub const DATA: u8 = 2;
 pub const OMITTED: u8 = 3;
 
 /// Appends a record that is not a call.
-pub fn push_other(bytes: &mut Vec<u8>, tag: u16, parts: &[&[u8]]) {
-    bytes.extend(tag.to_le_bytes());
-    bytes.extend((parts.iter().map(|part| part.len()).sum::<usize>() as u32).to_le_bytes());
-    parts.iter().for_each(|part| bytes.extend_from_slice(part));
+#[inline]
+pub fn push_other(output: &mut impl super::records::Output, tag: u16, parts: &[&[u8]]) {
+    output.put(&tag.to_le_bytes());
+    output.put(&(parts.iter().map(|part| part.len()).sum::<usize>() as u32).to_le_bytes());
+    for part in parts {
+        output.put(part);
+    }
+    output.end_record();
 }

@@ -22,6 +22,7 @@ pub(crate) mod format;
 mod notes;
 mod reader;
 mod recording;
+pub(crate) mod records;
 mod session;
 pub(crate) mod writer;
 

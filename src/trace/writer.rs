@@ -4,21 +4,27 @@ use std::sync::Mutex;
 
 use rustc_hash::FxHashSet;
 
+use super::records::Stage;
 use super::{Gap, Note, TraceError};
 use crate::lock;
 use crate::stats::SourceLine;
 
-/// Looks up the source lines of one stack.
-pub type FindLines = Box<dyn FnOnce() -> Vec<SourceLine> + Send>;
+/// Looks up the source lines of a stack of this process's return addresses.
+pub type FindLines = fn(&[usize]) -> Vec<SourceLine>;
 
 /// Where a recording goes. Once it is closed, it ignores what it is given.
 pub trait Destination: Send + Sync {
-    /// Takes whole records of one context, and leaves `records` empty.
-    fn append(&self, context: u32, records: &mut Vec<u8>);
+    /// Takes one context's records. Unless they are whole, more follow, and they take their place with the last.
+    fn append(&self, context: u32, records: &[u8], is_whole: bool);
+
+    /// Memory in which that context's records outlive this process.
+    fn shared_stage(&self, _context: u32) -> Option<&'static Stage> {
+        None
+    }
 
     fn note(&self, note: Note);
 
-    fn call_site(&self, id: u64, stack: FindLines);
+    fn call_site(&self, id: u64, stack: Vec<usize>, find_lines: FindLines);
 
     fn is_closed(&self) -> bool;
 
@@ -43,9 +49,12 @@ impl Writer {
         Self { destination: Box::new(destination), gaps: Mutex::default() }
     }
 
-    /// Takes whole records of one context, and leaves `records` empty.
-    pub fn append(&self, context: u32, records: &mut Vec<u8>) {
-        self.destination.append(context, records);
+    pub(super) fn append(&self, context: u32, records: &[u8], is_whole: bool) {
+        self.destination.append(context, records, is_whole);
+    }
+
+    pub(super) fn shared_stage(&self, context: u32) -> Option<&'static Stage> {
+        self.destination.shared_stage(context)
     }
 
     pub fn note(&self, note: Note) {
@@ -54,8 +63,8 @@ impl Writer {
         }
     }
 
-    pub fn call_site(&self, id: u64, stack: FindLines) {
-        self.destination.call_site(id, stack);
+    pub fn call_site(&self, id: u64, stack: Vec<usize>, find_lines: FindLines) {
+        self.destination.call_site(id, stack, find_lines);
     }
 
     pub fn gap(&self, what: impl Into<String>) {

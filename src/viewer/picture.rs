@@ -164,8 +164,7 @@ pub fn start(
         }
         // SAFETY: the player keeps its context current, and a viewport has four values.
         unsafe {
-            let (gl, mut viewport) =
-                (glow::Context::from_loader_function_cstr(replay.surfaces.loader()), [0; 4]);
+            let (gl, mut viewport) = (replay.surfaces.glow(), [0; 4]);
             let framebuffer = gl.get_parameter_framebuffer(DRAW_FRAMEBUFFER_BINDING);
             gl.get_parameter_i32_slice(VIEWPORT, &mut viewport);
             let reach = [0, 1].map(|axis| viewport[axis].saturating_add(viewport[axis + 2]).max(1) as u32);

@@ -20,6 +20,18 @@ use crate::preload::protocol::{self, SETTINGS_VARIABLE, Settings};
 use crate::stats::with_causes;
 use crate::warn;
 
+/// The signals after which the last call is of interest. A hang ends in the last.
+const CRASHES: [i32; 8] = [
+    libc::SIGSEGV,
+    libc::SIGBUS,
+    libc::SIGILL,
+    libc::SIGFPE,
+    libc::SIGABRT,
+    libc::SIGTRAP,
+    libc::SIGSYS,
+    libc::SIGKILL,
+];
+
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let (csv, trace) = (arguments.proxy.csv.as_deref(), arguments.record.record.as_deref());
     let inputs = files_named_by(&arguments.program);
@@ -124,7 +136,7 @@ fn conclude(
     }
     // A shell reports its child's signal as a status.
     let signal =
-        status.signal().or(status.code().map(|code| code - 128).filter(|&signal| signal > 0 && signal < 32));
+        status.signal().or(status.code().map(|code| code - 128)).filter(|signal| CRASHES.contains(signal));
     let mut probes = Vec::new();
     for process in &mut processes {
         let is_renderer = Some(process.number) == renderer;
@@ -133,7 +145,9 @@ fn conclude(
             probes.push(process.summary.title());
             continue;
         }
-        if let (Some(signal), Some(call)) = (signal, process.last_call)
+        if let Some(call) = process.unfinished_call {
+            process.summary.remarks.push(format!("it ended inside {call}, which is the trace's last call"));
+        } else if let (Some(signal), Some(call)) = (signal, process.last_call)
             && !process.has_outlived
             && (process.summary.id == program.id as u32 || is_renderer && status.signal().is_none())
         {

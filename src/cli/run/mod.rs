@@ -19,6 +19,8 @@ mod signals;
 #[cfg(can_preload)]
 mod summary;
 #[cfg(can_preload)]
+mod symbols;
+#[cfg(can_preload)]
 mod tape;
 
 use std::ffi::OsString;

@@ -91,6 +91,8 @@ pub struct Process {
     /// It was still running when the run ended.
     pub has_outlived: bool,
     pub last_call: Option<&'static str>,
+    /// Known only from a recording.
+    pub unfinished_call: Option<&'static str>,
     lost_frames: u64,
 }
 
@@ -110,6 +112,7 @@ impl Process {
             is_shown: false,
             has_outlived: false,
             last_call: None,
+            unfinished_call: None,
             lost_frames: 0,
         }
     }
@@ -315,7 +318,7 @@ impl Process {
         }
         if let (Some(reader), Some(tape)) = (self.tape.take(), &memory.tape) {
             match reader.finish(tape, self.has_outlived) {
-                Ok(remark) => self.summary.remarks.extend(remark),
+                Ok(call) => self.unfinished_call = call,
                 Err(failure) => self.failures.push(failure),
             }
         }

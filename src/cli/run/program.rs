@@ -12,12 +12,15 @@ use super::signals::{self, Inherited, Witness};
 const START_UP: Duration = Duration::from_secs(5);
 /// The same where something has rendered already, so that what is left is more likely to be a service.
 const HAND_OVER: Duration = Duration::from_secs(1);
+/// A signal ends a launcher at once, and the game that it has started a little later.
+const SHUT_DOWN: Duration = Duration::from_secs(3);
 
 pub struct Program {
     pub id: i32,
     /// Known once it has ended.
     pub had_library: bool,
     ended: Option<(ExitStatus, Instant)>,
+    interrupted: Option<Instant>,
     has_said_it_waits: bool,
 }
 
@@ -30,7 +33,7 @@ impl Program {
         inherited.restore_in(command);
         let id = command.spawn()?.id() as i32;
         signals::forward_to(id, witness);
-        Ok(Self { id, had_library: false, ended: None, has_said_it_waits: false })
+        Ok(Self { id, had_library: false, ended: None, interrupted: None, has_said_it_waits: false })
     }
 
     /// Collects one child that has ended. Gives its id, or 0 if none has, or -1 if there are none.
@@ -69,8 +72,12 @@ impl Program {
             }
         };
         let Some((status, at)) = self.ended else { return false };
-        if !has_children || signals::is_interrupted() || status.signal().is_some() {
+        if !has_children {
             return true;
+        }
+        if signals::is_interrupted() || status.signal().is_some() {
+            let since = self.interrupted.get_or_insert_with(Instant::now);
+            return since.elapsed() > SHUT_DOWN || !matches!(collector.rendering(), Rendering::Running(_));
         }
         match collector.rendering() {
             Rendering::Running(name) => {

@@ -21,6 +21,8 @@ use std::time::Duration;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
+use crate::trace::records::Stage;
+
 pub use queue::{Producer, Queue};
 pub use segment::{Segment, Shareable};
 
@@ -33,6 +35,7 @@ pub const MESSAGE_BLOCKS: usize = 1024;
 pub const ORDER_BLOCKS: usize = 4;
 /// 128 MiB.
 pub const TAPE_BLOCKS: usize = 2048;
+const STAGES: usize = 64;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct HubAddress {
@@ -79,9 +82,11 @@ pub struct Tape {
     /// The process has given up recording, as nothing read the queue.
     pub is_abandoned: AtomicBool,
     pub entries: Queue<TAPE_BLOCKS>,
+    /// A context that finds none free keeps its records in private memory, where a crash loses the last of them.
+    pub stages: [Stage; STAGES],
 }
 
-// SAFETY: each is made of atomics and queues, for which zeros are the starting state.
+// SAFETY: each is made of atomics, queues and stages, for which zeros are the starting state.
 unsafe impl Shareable for Hub {}
 // SAFETY: as above.
 unsafe impl Shareable for Channel {}

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use glowscope::trace::{Event, Reader};
 
-use super::{Group, frames_in, progress, signal, with_unruly};
-use crate::cli::column;
+use super::{Group, frames_in, progress, said, signal, with_unruly};
+use crate::cli::{column, glowscope, succeed};
 use crate::window::wait_until;
 
 /// Reads a whole trace, and gives the program's own calls after its last frame.
@@ -21,6 +21,38 @@ fn calls_after_last_frame(path: &Path) -> Vec<String> {
         }
     }
     names
+}
+
+#[test]
+fn every_frame_and_every_call_survives_an_abrupt_end() {
+    let folder = with_unruly();
+    for (ending, ending_signal, last) in [
+        ("_exit", None, None),
+        ("interrupt", Some(libc::SIGINT), None),
+        ("kill", Some(libc::SIGKILL), None),
+        ("crash", Some(libc::SIGSEGV), Some("glTexImage2D")),
+        ("crash-in-draw", Some(libc::SIGSEGV), Some("glDrawElements")),
+    ] {
+        let output = glowscope(
+            folder.path(),
+            &format!("run --csv a.csv --record a.gltrace -- ./unruly {ending} 150"),
+            &[],
+        );
+        assert!(
+            output.status.signal() == ending_signal && said(&output).contains(" 150 frames"),
+            "{}",
+            said(&output)
+        );
+        assert_eq!(frames_in(folder.path()), [150; 2], "{ending}");
+        let expected: Vec<_> = ["glDrawArrays"; 2].into_iter().chain(last).collect();
+        assert_eq!(calls_after_last_frame(&folder.path().join("a.gltrace")), expected, "{ending}");
+        if let Some(call) = last {
+            assert!(said(&output).contains(&format!("inside {call}")), "{}", said(&output));
+            let counted = glowscope(folder.path(), &format!("run -- ./unruly {ending} 2"), &[]);
+            assert!(said(&counted).contains(call), "{}", said(&counted));
+            succeed(folder.path(), "replay a.gltrace --headless --frames ..150", &[]);
+        }
+    }
 }
 
 /// Starts a program that draws for ever, and gives it at a random moment.
@@ -79,4 +111,16 @@ fn killing_run_at_random_moments_leaves_sound_files_and_a_running_program() {
             calls_after_last_frame(&trace);
         }
     }
+}
+
+#[test]
+fn a_signal_that_ends_a_launcher_before_its_game_leaves_whole_files() {
+    let folder = with_unruly();
+    std::fs::write(folder.path().join("launch"), "trap '' TERM; ./unruly steady 1500 & trap - TERM; wait")
+        .unwrap();
+    let mut run = Group::start(folder.path(), "run --csv a.csv --record a.gltrace -- sh launch");
+    wait_until(|| progress(folder.path()).is_some_and(|(_, frames)| frames > 1300));
+    signal(-run.id(), libc::SIGTERM);
+    assert_eq!(run.wait().signal(), Some(libc::SIGTERM));
+    assert_eq!(frames_in(folder.path()), [1500; 2]);
 }

@@ -80,3 +80,13 @@ fn a_program_that_never_swaps_has_frames_by_an_option_or_by_a_marker() {
     }
     assert_refused(glowscope(folder.path(), "run --csv a.csv -- ./unruly no-swap 4", &[]), "--frame-end");
 }
+
+#[test]
+fn gles_1_is_counted_recorded_and_replayed() {
+    let folder = with_unruly();
+    succeed(folder.path(), &format!("run {BOTH_FILES} -- ./unruly gles1 4"), &[]);
+    assert_eq!(column(&folder.path().join("a.csv"), "draws"), [3; 4]);
+    succeed(folder.path(), "replay a.gltrace --headless --screenshot a.png", &[]);
+    let picture = crate::cli::read_png(&folder.path().join("a.png"));
+    assert!(picture.contains(&255) && picture.contains(&0));
+}

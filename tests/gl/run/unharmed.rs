@@ -34,6 +34,15 @@ fn nothing_lands_in_files_that_reuse_descriptors_not_even_a_warning() {
 }
 
 #[test]
+fn exit_in_a_signal_handler_does_not_hang() {
+    let folder = with_unruly();
+    for _ in 0..25 {
+        let mut run = Group::start(folder.path(), &format!("{BOTH_FILES} ./unruly exit-in-handler 1"));
+        assert!(run.wait().success());
+    }
+}
+
+#[test]
 fn a_closed_pipe_or_a_limit_on_file_sizes_fails_the_run_and_spares_the_program() {
     let folder = with_unruly();
     // The library cannot be unpacked under the limit.

@@ -33,6 +33,8 @@ mod overlay;
 mod pipeline;
 #[cfg(can_preload)]
 mod preload;
+#[cfg(feature = "cli")]
+mod profile;
 #[cfg(feature = "trace")]
 mod record;
 #[cfg(feature = "cli")]
@@ -73,8 +75,8 @@ pub use overlay::Panel;
 #[cfg(feature = "overlay")]
 pub use overlay::{Input, Overlay, OverlayError, OverlayErrorKind};
 pub use stats::{
-    Bound, BreakReason, Choice, Counts, DeviceInfo, FrameDetail, FrameStats, FunctionCount, MemoryUse,
-    Optimize, ParseOptimizeError, SourceLine, TimeSplit, Trial, Verdict,
+    Bound, BreakReason, Choice, Counts, DeviceInfo, Experiment, FrameDetail, FrameStats, FunctionCount,
+    MemoryUse, Optimize, ParseOptimizeError, SourceLine, TimeSplit, Trial, Verdict,
 };
 #[cfg(feature = "headless")]
 pub use surfaces::{GlApi, HeadlessError, HeadlessErrorKind};

@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Seen;
-use crate::gl::enums::{self, *};
-use crate::gl::{Command, ObjectKind, Role, Row, first_level};
-use crate::state::{DisplayLists, State};
+use super::{Seen, Tracker};
+use crate::gl::enums;
+use crate::gl::{Command, ObjectKind, Role};
+use crate::state::{DisplayLists, Inventory, State};
 use crate::stats::printable;
 
 /// Four of the largest fit a 2048 × 2048 atlas, which any device can have.
@@ -17,17 +17,28 @@ pub enum Subject {
     Nothing,
     Enum(u32),
     PrimitiveType,
-    Uniform { program: u32, location: i32 },
+    Uniform {
+        program: u32,
+        location: i32,
+    },
     Object(ObjectKind, u32),
     Objects(ObjectKind),
+    /// With this program.
+    FirstDraw(u32),
+}
+
+/// The texture that a call uploads to, or gives storage or a parameter.
+pub fn texture_of(call: &Seen, tracker: &Tracker) -> Option<u32> {
+    Inventory::subject(call.command, call.args, |kind, target| {
+        tracker.texture(target).filter(|_| kind == ObjectKind::Texture)
+    })
 }
 
 /// For one share group.
 #[derive(Clone, Default)]
 pub struct Catalog {
     labels: FxHashMap<(ObjectKind, u32), String>,
-    /// Of 2D textures that could go into an atlas.
-    small_textures: FxHashMap<u32, [u32; 2]>,
+    textures: Inventory,
     uniforms: FxHashMap<u32, FxHashMap<i32, String>>,
     pub(super) lists: DisplayLists,
 }
@@ -36,15 +47,12 @@ impl Catalog {
     /// One that knows the objects of a running context.
     pub(super) fn starting_from(state: &State) -> Self {
         let objects = state.share.objects();
-        let mut catalog =
-            Self { labels: objects.labels.clone(), lists: objects.lists.clone(), ..Self::default() };
-        for (&name, texture) in
-            objects.textures.iter().filter(|(_, texture)| texture.target == Row::TEXTURE_2D)
-        {
-            if let Some(level) = texture.first_level {
-                catalog.set_size(name, level);
-            }
-        }
+        let mut catalog = Self {
+            labels: objects.labels.clone(),
+            lists: objects.lists.clone(),
+            textures: objects.inventory.clone(),
+            ..Self::default()
+        };
         for program in state.programs.iter() {
             let names =
                 program.locations().map(|(location, name)| (location, printable(&name.to_string_lossy())));
@@ -53,16 +61,17 @@ impl Catalog {
         catalog
     }
 
-    fn set_size(&mut self, texture: u32, [_, width, height]: [u32; 3]) {
-        if width.max(height) <= MAX_ATLAS_SIDE {
-            self.small_textures.insert(texture, [width, height]);
-        } else {
-            self.small_textures.remove(&texture);
+    #[inline]
+    pub fn follow_storage(&mut self, call: &Seen, tracker: &Tracker) {
+        // A snapshot sets every parameter, so it does not show that the program has asked for the default.
+        let is_default = call.synthetic && call.args.0.len() == 3 && call.args.uint(2) == enums::REPEAT;
+        if !is_default && Inventory::follows(call.command, call.args) {
+            self.textures.follow(call.command, call.args, texture_of(call, tracker));
         }
     }
 
-    /// `bound_texture` gives the active unit's texture for a target.
-    pub fn follow(&mut self, call: &Seen, bound_texture: impl FnOnce(u32) -> Option<u32>) {
+    /// Takes any call but a setter.
+    pub fn follow(&mut self, call: &Seen, tracker: &Tracker) {
         let (args, text) = (call.args, || printable(&String::from_utf8_lossy(call.data)));
         match call.command.role() {
             Role::Label if call.data.is_empty() => {
@@ -81,15 +90,8 @@ impl Catalog {
                     self.remove(kind, name);
                 }
             }
-            Role::Image => {
-                let Some(level) = first_level(call.command, args) else { return };
-                let texture = match call.command.core() {
-                    Command::TextureStorage2D => Some(args.uint(0)),
-                    _ => bound_texture(args.uint(0)).filter(|_| args.uint(0) == TEXTURE_2D),
-                };
-                if let Some(texture) = texture {
-                    self.set_size(texture, level);
-                }
+            Role::Image | Role::NewPass | Role::Interrupts | Role::Other => {
+                self.follow_storage(call, tracker)
             }
             _ => {}
         }
@@ -98,14 +100,21 @@ impl Catalog {
     fn remove(&mut self, kind: ObjectKind, name: u32) {
         self.labels.remove(&(kind.namespace(), name));
         match kind {
-            ObjectKind::Texture => _ = self.small_textures.remove(&name),
+            ObjectKind::Texture => self.textures.remove(kind, name),
             ObjectKind::Program => _ = self.uniforms.remove(&name),
             _ => {}
         }
     }
 
+    /// A part of an atlas cannot repeat or be drawn into. Repeating is the default, which the textures of a sprite
+    /// often keep without using it, and those of a model, which have mipmaps, rely on.
     pub(super) fn fits_an_atlas(&self, texture: u32) -> bool {
-        self.small_textures.contains_key(&texture)
+        self.textures.get(ObjectKind::Texture, texture).is_some_and(|storage| {
+            let repeats = storage.repeats.iter().any(|repeats| repeats.unwrap_or(storage.has_mipmaps));
+            (1..=MAX_ATLAS_SIDE).contains(&storage.size[0].max(storage.size[1]))
+                && !repeats
+                && !storage.is_target
+        })
     }
 
     pub fn name(&self, subject: Subject) -> String {
@@ -123,9 +132,13 @@ impl Catalog {
             Subject::Object(kind, name) => {
                 let label =
                     self.labels.get(&(kind, name)).map_or(String::new(), |label| format!(" \"{label}\""));
-                let size = self.small_textures.get(&name).filter(|_| kind == ObjectKind::Texture);
-                let size = size.map_or(String::new(), |[width, height]| format!(" ({width}x{height})"));
+                let size =
+                    self.textures.get(kind, name).map(|storage| storage.size).filter(|size| size[0] > 0);
+                let size = size.map_or(String::new(), |[width, height, _]| format!(" ({width}x{height})"));
                 format!("{kind} {name}{label}{size}")
+            }
+            Subject::FirstDraw(program) => {
+                format!("the first draw with {}", self.name(Subject::Object(ObjectKind::Program, program)))
             }
             Subject::Objects(kind) => format!("{kind} objects"),
         }

@@ -51,7 +51,11 @@ pub struct TraceAnalysis {
 
 impl TraceAnalysis {
     pub fn new<'a>(contexts: impl Iterator<Item = &'a ContextInfo>, first_frame: u64) -> Self {
-        let analysis = Analysis { is_setting_up: first_frame == 0, ..Default::default() };
+        let analysis = Analysis {
+            is_setting_up: first_frame == 0,
+            is_first_frame: first_frame == 0,
+            ..Default::default()
+        };
         let share_groups = contexts.map(|context| (context.id, context.share_group)).collect();
         Self { analysis, calls: 0, position: 0, share_groups, sample: None, nanoseconds: None }
     }

@@ -58,7 +58,7 @@ kinds! {
     Wait, 1000, "The program waits for the GPU",
         "Remove the wait, or wait on a fence from two frames earlier, so that the CPU and the GPU work at once.";
     Flush, 50, "The program flushes inside a frame",
-        "Remove glFlush, as the swap flushes.";
+        "Remove glFlush, and let the end of the frame flush.";
     Readback, 1000, "Pixels or buffers are read back",
         "Read into a pixel buffer and map it two frames later, or keep a copy on the CPU.";
     ErrorCheck, 2, "Errors are checked inside a frame",
@@ -79,9 +79,28 @@ kinds! {
         "Keep them and refill them.";
     Leak, 200, "Objects pile up frame after frame",
         "Delete them once they are no longer needed, or reuse them.";
+    Upload, 0, "Large uploads are made inside a frame",
+        "Upload while loading, send only the part that has changed, or spread it over several frames.";
+    Shader, 0, "Fragment shaders are costly",
+        "Do less for each pixel: sample fewer textures, move work to the vertex shader, or draw at a lower resolution.";
+    Layers, 0, "Blended layers cover the screen",
+        "Combine them in one shader, leave out their transparent parts, or draw them into a smaller target.";
+    Overdraw, 0, "Pixels are drawn many times over",
+        "Draw opaque surfaces from the front with the depth test on, and make blended ones fewer or smaller.";
+    Mipmaps, 0, "Large textures are drawn small with no mipmaps",
+        "Give them mipmaps and a filter that uses them, or make them smaller.";
+    Vertices, 0, "Vertices are costly",
+        "Cull what is out of sight, use simpler meshes at a distance, or do less in the vertex shader.";
+    LoadStore, 0, "A tiled GPU loads or stores targets for nothing",
+        "Draw each target once, start it with glClear or glInvalidateFramebuffer, and invalidate its depth at the end.";
 }
 
 impl FindingKind {
+    /// Whether it is found by replaying one frame, and not from the calls.
+    pub(super) fn is_of_drawing(self) -> bool {
+        self >= Self::Shader
+    }
+
     /// The finding for a cause of a batch break. The tables of state and of commands give those causes, to the
     /// optimiser too.
     pub(super) fn of(reason: BreakReason) -> Self {

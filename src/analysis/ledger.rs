@@ -5,15 +5,10 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 
 use super::catalog::{Catalog, Subject};
-use super::{CallSite, Culprit, Finding, FindingKind, Sample, SiteId};
+use super::{CallSite, Culprit, Finding, FindingKind, Prices, Sample, SiteId};
 use crate::gl::Command;
 use crate::stats::SourceLine;
 
-/// Costs are in simple calls. On Mesa, one takes this long and a draw costs this many.
-const CALL_NANOSECONDS: f64 = 30.0;
-const DRAW_COST: f64 = 15.0;
-/// A finding that costs less a frame is minor.
-const MINOR_COST: f64 = 100.0;
 /// In the frames that have any, this many are "many".
 const MANY_DRAWS: u64 = 20;
 const MANY_UPLOADS: u64 = 8;
@@ -30,10 +25,11 @@ pub struct Cause {
     pub sample: Option<Sample>,
 }
 
-struct CulpritTally {
+pub struct CulpritTally {
     /// As it was called when first seen, since its name may be reused.
     what: String,
     count: u64,
+    nanoseconds: Option<u64>,
     sites: FxHashMap<SiteId, u64>,
 }
 
@@ -44,7 +40,10 @@ pub struct Tally {
     last_frame: Option<u64>,
     pub saves_calls: u64,
     pub saves_draws: u64,
-    pub nanoseconds: Option<u64>,
+    nanoseconds: Option<u64>,
+    /// The time in the frame that has the most, and in the latest.
+    worst_nanoseconds: u64,
+    latest_nanoseconds: u64,
     /// By share group, function and subject.
     culprits: FxHashMap<(u32, Option<Command>, Subject), CulpritTally>,
 }
@@ -70,6 +69,23 @@ impl Ledger {
         self.count(kind)
     }
 
+    /// For a call that may have been timed.
+    pub fn add_timed(&mut self, kind: FindingKind, cause: Cause, nanoseconds: Option<u64>) -> &mut Tally {
+        let add = |sum: &mut Option<u64>| {
+            *sum = nanoseconds.map(|time| time.saturating_add(sum.unwrap_or(0))).or(*sum)
+        };
+        if let Some(culprit) = self.add_culprit(kind, cause) {
+            add(&mut culprit.nanoseconds);
+        }
+        let is_new_frame = self.tallies[kind as usize].last_frame != Some(self.frames);
+        let tally = self.count(kind);
+        add(&mut tally.nanoseconds);
+        let so_far = if is_new_frame { 0 } else { tally.latest_nanoseconds };
+        tally.latest_nanoseconds = so_far.saturating_add(nanoseconds.unwrap_or(0));
+        tally.worst_nanoseconds = tally.worst_nanoseconds.max(tally.latest_nanoseconds);
+        tally
+    }
+
     #[inline]
     pub fn count(&mut self, kind: FindingKind) -> &mut Tally {
         let tally = &mut self.tallies[kind as usize];
@@ -79,13 +95,20 @@ impl Ledger {
     }
 
     #[inline]
-    pub fn add_culprit(&mut self, kind: FindingKind, Cause { function, subject, sample }: Cause) {
+    pub fn add_culprit(
+        &mut self,
+        kind: FindingKind,
+        Cause { function, subject, sample }: Cause,
+    ) -> Option<&mut CulpritTally> {
         // Only an object's name means something else in another share group.
-        let group =
-            if let Subject::Object(..) | Subject::Uniform { .. } = subject { self.share_group } else { 0 };
+        let group = if let Subject::Object(..) | Subject::Uniform { .. } | Subject::FirstDraw(_) = subject {
+            self.share_group
+        } else {
+            0
+        };
         let (culprits, key) = (&mut self.tallies[kind as usize].culprits, (group, function, subject));
         if culprits.len() >= MAX_CULPRITS.0 && !culprits.contains_key(&key) {
-            return;
+            return None;
         }
         let culprit = culprits.entry(key).or_insert_with(|| {
             let what = match (function, self.catalog.name(subject)) {
@@ -93,12 +116,13 @@ impl Ledger {
                 (Some(function), name) => format!("{}: {name}", function.name()),
                 (None, name) => name,
             };
-            CulpritTally { what, count: 0, sites: FxHashMap::default() }
+            CulpritTally { what, count: 0, nanoseconds: None, sites: FxHashMap::default() }
         });
         culprit.count += 1;
         if let Some(Sample { site, weight }) = sample.filter(|_| culprit.sites.len() < MAX_SITES.0) {
             *culprit.sites.entry(site).or_default() += u64::from(weight);
         }
+        Some(culprit)
     }
 
     /// Gives each of a kind's culprits a new count, or drops it.
@@ -111,7 +135,11 @@ impl Ledger {
         tally.saves_calls = tally.count;
     }
 
-    pub fn finish(self, mut stack_of: impl FnMut(SiteId) -> Vec<SourceLine>) -> Vec<Finding> {
+    pub fn finish(
+        self,
+        prices: &Prices,
+        mut stack_of: impl FnMut(SiteId) -> Vec<SourceLine>,
+    ) -> Vec<Finding> {
         let mut findings = Vec::new();
         for (&kind, tally) in FindingKind::ALL.iter().zip(self.tallies) {
             let usual = match kind {
@@ -122,38 +150,65 @@ impl Ledger {
             if tally.count <= usual * tally.frames {
                 continue;
             }
-            let (title, advice, weight) = kind.describe();
-            // Tiny draws are saved by mending the other findings, which have that cost already.
-            let draws =
-                if kind == FindingKind::TinyDraws { 0.0 } else { tally.saves_draws as f64 * DRAW_COST };
-            let cost = tally
-                .nanoseconds
-                .map_or(tally.count as f64 * weight + draws, |time| time as f64 / CALL_NANOSECONDS);
-            let cost = cost / self.frames.max(1) as f64;
+            let (saves_ms, worst_ms) = tally.saving(kind, self.frames, prices);
             let mut culprits: Vec<_> = tally.culprits.into_values().collect();
-            culprits.sort_by(|a, b| (b.count, &a.what).cmp(&(a.count, &b.what)));
+            culprits
+                .sort_by(|a, b| (b.nanoseconds, b.count, &a.what).cmp(&(a.nanoseconds, a.count, &b.what)));
             let more_culprits = culprits.len().saturating_sub(MAX_CULPRITS.1) as u64;
-            let culprits =
-                culprits.into_iter().take(MAX_CULPRITS.1).map(|CulpritTally { what, count, sites }| {
-                    Culprit { what, count, sites: call_sites(sites, &mut stack_of) }
-                });
-            findings.push(Finding {
-                kind,
-                title: title.into(),
-                advice: advice.into(),
-                count: tally.count,
-                frames: tally.frames,
+            let culprits = culprits.into_iter().take(MAX_CULPRITS.1).map(
+                |CulpritTally { what, count, nanoseconds, sites }| Culprit {
+                    what,
+                    count,
+                    ms: nanoseconds.map(milliseconds),
+                    sites: call_sites(sites, &mut stack_of),
+                },
+            );
+            let mut finding = Finding {
                 saves_calls: tally.saves_calls,
                 saves_draws: tally.saves_draws,
-                measured_ms: tally.nanoseconds.map(|time| time as f64 / 1e6),
-                cost,
-                minor: cost < MINOR_COST,
-                culprits: culprits.collect(),
+                measured_ms: tally.nanoseconds.map(milliseconds),
+                worst_ms,
                 more_culprits,
-            });
+                ..Finding::new(kind, tally.count, tally.frames, culprits.collect())
+            };
+            finding.set_saving(saves_ms, prices.least_major_ms());
+            findings.push(finding);
         }
-        findings.sort_by(|a, b| b.cost.total_cmp(&a.cost));
+        findings.sort_by(|a, b| b.saves_ms.total_cmp(&a.saves_ms));
         findings
+    }
+}
+
+fn milliseconds(nanoseconds: u64) -> f64 {
+    nanoseconds as f64 / 1e6
+}
+
+impl Tally {
+    /// What mending it would save a frame that has it. If that is the figure of one frame that stands out, it is given
+    /// a second time.
+    fn saving(&self, kind: FindingKind, frames: u64, prices: &Prices) -> (f64, Option<f64>) {
+        let Some(nanoseconds) = self.nanoseconds else {
+            // Tiny draws are saved by mending the other findings, which have that time already.
+            let draws = if kind == FindingKind::TinyDraws { 0 } else { self.saves_draws };
+            let time = self.count as f64 * kind.describe().2 * prices.call_ms + draws as f64 * prices.draw_ms;
+            // What is rare and not timed cannot be known to be a hitch, so it counts for its mean.
+            let time = time / frames.max(1) as f64;
+            return (prices.verdict.map_or(time, |verdict| time.min(verdict.driver_ms)), None);
+        };
+        let (usual, worst) =
+            (milliseconds(nanoseconds) / self.frames.max(1) as f64, milliseconds(self.worst_nanoseconds));
+        let is_rare = self.frames * 2 <= frames;
+        // The GPU has the same work to do without the wait, so a steady one saves only what the CPU can do meanwhile.
+        let is_wait = matches!(kind, FindingKind::Wait | FindingKind::Flush);
+        if is_wait && !is_rare {
+            let overlap = prices.verdict.map_or(usual, |verdict| verdict.program_ms + verdict.driver_ms);
+            return (usual.min(overlap), None);
+        }
+        if is_rare || worst > 4.0 * usual && worst > prices.frame_ms {
+            (worst, Some(worst))
+        } else {
+            (usual, None)
+        }
     }
 }
 

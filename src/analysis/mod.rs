@@ -9,6 +9,7 @@ mod from_trace;
 mod kind;
 mod ledger;
 mod objects;
+mod prices;
 mod report;
 mod scopes;
 mod setting;
@@ -21,6 +22,7 @@ pub use catalog::Catalog;
 #[cfg(feature = "cli")]
 pub use from_trace::{TraceAnalysis, with_seen};
 pub use kind::FindingKind;
+pub use prices::{Prices, least_major_ms};
 pub use report::{CallSite, Culprit, Finding, Report};
 pub use scopes::{ScopeCounts, ScopeStats, Span};
 pub use setting::Setting;
@@ -98,6 +100,10 @@ pub struct Analysis {
     scopes: scopes::Scopes,
     /// The program has not drawn or ended a frame yet, so loading and compiling are no fault.
     pub is_setting_up: bool,
+    /// This is the program's first frame, whose uploads and first draws are loading too.
+    pub is_first_frame: bool,
+    /// So a flush is how its frames are shown.
+    pub never_swaps: bool,
 }
 
 impl Analysis {
@@ -159,6 +165,7 @@ impl Analysis {
         }
         let sets = context.tracker.follow(call);
         if let Some(subject) = sets.subject {
+            self.ledger.catalog.follow_storage(call, &context.tracker);
             if call.redundant && !call.synthetic {
                 self.ledger.add(FindingKind::Repeat, Cause { subject, ..call.cause() }).saves_calls += 1;
             }
@@ -172,18 +179,23 @@ impl Analysis {
 
     fn observe_other(&mut self, call: &Seen, draws: u64) {
         let (context, ledger) = (&mut self.context, &mut self.ledger);
-        ledger.catalog.follow(call, |target| context.tracker.texture(target));
+        ledger.catalog.follow(call, &context.tracker);
+        let call = &Seen {
+            nanoseconds: call.nanoseconds.filter(|_| !self.is_first_frame || call.command.role().may_stall()),
+            ..*call
+        };
         match call.command.role() {
             _ if call.synthetic => {}
             _ if draws > 0 => {
                 self.is_setting_up = false;
-                context.stalls.draw(&context.tracker);
+                context.stalls.draw(call, &context.tracker, ledger);
                 context.breaks.draw(call, &mut context.tracker, ledger);
             }
             Role::List if matches!(call.command.effect(), Effect::List(_)) => context.breaks.pass_list(),
             Role::PushGroup => self.begin_scope(&String::from_utf8_lossy(call.data)),
             Role::PopGroup => self.end_scope(),
             _ if self.is_setting_up => {}
+            Role::Flush if self.never_swaps => {}
             _ => {
                 context.breaks.interrupt(call, &context.tracker);
                 context.stalls.observe(call, &context.tracker, ledger);
@@ -219,16 +231,17 @@ impl Analysis {
         self.objects.end_frame();
         self.scopes.end_frame();
         self.ledger.frames += 1;
-        self.is_setting_up = false;
+        (self.is_setting_up, self.is_first_frame) = (false, false);
     }
 
     /// `stack_of` gives a site's source lines, from the innermost.
-    pub fn finish(mut self, stack_of: impl FnMut(SiteId) -> Vec<SourceLine>) -> Report {
+    pub fn finish(mut self, prices: &Prices, stack_of: impl FnMut(SiteId) -> Vec<SourceLine>) -> Report {
         self.objects.keep_leaks(&mut self.ledger);
         Report {
+            verdict: prices.verdict,
             frames: self.ledger.frames,
             scopes: self.scopes.finish(),
-            findings: self.ledger.finish(stack_of),
+            findings: self.ledger.finish(prices, stack_of),
         }
     }
 }

@@ -4,13 +4,17 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::catalog::Subject;
+use super::catalog::{Subject, texture_of};
 use super::ledger::{Cause, Ledger};
 use super::{FindingKind, Seen, Tracker};
 use crate::gl::enums::*;
 use crate::gl::{BufferOp, Command, Effect, ObjectKind, Role, Row};
 
+/// More than this in a row add nothing to the finding.
+const MAX_FLUSHES: usize = 64;
 const TINY_UPLOAD_BYTES: u64 = 1024;
+/// A first draw that is quicker has had nothing compiled for it.
+const MIN_COMPILE_NANOSECONDS: u64 = 500_000;
 
 #[derive(Default)]
 struct BufferUse {
@@ -24,11 +28,29 @@ struct BufferUse {
 pub struct Stalls {
     buffers: FxHashMap<u32, BufferUse>,
     has_tiny_upload: bool,
+    /// Each flush since the last draw, with its time. Those that end the frame are harmless, or are how it is shown.
+    flushes: Vec<(Cause, Option<u64>)>,
+}
+
+/// Only large uploads are timed.
+fn large_upload(call: &Seen, kind: ObjectKind, object: impl FnOnce() -> Option<u32>, ledger: &mut Ledger) {
+    // A call with no data only reserves storage.
+    let has_data = call.args.0.last().is_some_and(|&data| data != 0) || call.command.name().contains("Sub");
+    if call.nanoseconds.is_some() && has_data {
+        let subject = object().map_or(Subject::Nothing, |name| Subject::Object(kind, name));
+        ledger.add_timed(FindingKind::Upload, Cause { subject, ..call.cause() }, call.nanoseconds);
+    }
 }
 
 impl Stalls {
     #[inline]
-    pub fn draw(&mut self, tracker: &Tracker) {
+    pub fn draw(&mut self, call: &Seen, tracker: &Tracker, ledger: &mut Ledger) {
+        self.count_flushes(ledger);
+        // Only a program's first draw is timed.
+        if call.nanoseconds.is_some_and(|time| time >= MIN_COMPILE_NANOSECONDS) {
+            let subject = Subject::FirstDraw(tracker.first(Row::PROGRAM.slot()));
+            ledger.add_timed(FindingKind::Compile, Cause { subject, ..call.cause() }, call.nanoseconds);
+        }
         for buffer in tracker.drawn_buffers().filter(|&buffer| buffer != 0) {
             self.buffers.entry(buffer).or_default().is_drawn_from = true;
         }
@@ -36,6 +58,9 @@ impl Stalls {
 
     pub fn observe(&mut self, call: &Seen, tracker: &Tracker, ledger: &mut Ledger) {
         let (args, nothing) = (call.args, Subject::Nothing);
+        if matches!(call.command.role(), Role::Wait | Role::Readback) {
+            self.count_flushes(ledger);
+        }
         let has_pack_buffer = || tracker.first(Row::PACK_BUFFER.slot()) != 0;
         let (kind, subject) = match call.command.role() {
             Role::Wait if call.command.core() == Command::ClientWaitSync => {
@@ -46,7 +71,9 @@ impl Stalls {
                 (FindingKind::Wait, nothing)
             }
             Role::Wait => (FindingKind::Wait, nothing),
-            Role::Flush => (FindingKind::Flush, nothing),
+            Role::Flush if self.flushes.len() < MAX_FLUSHES => {
+                return self.flushes.push((call.cause(), call.nanoseconds));
+            }
             Role::Readback if call.command.name().contains("Buffer") || !has_pack_buffer() => {
                 (FindingKind::Readback, nothing)
             }
@@ -65,11 +92,14 @@ impl Stalls {
             Role::Compile | Role::Link => (FindingKind::Compile, nothing),
             Role::WritesBuffer => {
                 if let Effect::Buffer(op, which) = call.command.effect() {
-                    self.write(op, tracker.buffer(which, call), call, ledger);
+                    let buffer = tracker.buffer(which, call);
+                    large_upload(call, ObjectKind::Buffer, || buffer, ledger);
+                    self.write(op, buffer, call, ledger);
                 }
                 return;
             }
             Role::Image => {
+                large_upload(call, ObjectKind::Texture, || texture_of(call, tracker), ledger);
                 let bytes = if let Effect::Image(image) = call.command.effect() {
                     image.bytes(args)
                 } else {
@@ -79,12 +109,14 @@ impl Stalls {
             }
             _ => return,
         };
-        let tally = ledger.add(kind, Cause { subject, ..call.cause() });
-        tally.saves_calls += 1;
-        tally.nanoseconds = call
-            .nanoseconds
-            .map(|time| time.saturating_add(tally.nanoseconds.unwrap_or(0)))
-            .or(tally.nanoseconds);
+        ledger.add_timed(kind, Cause { subject, ..call.cause() }, call.nanoseconds).saves_calls += 1;
+    }
+
+    /// For when more work follows them.
+    fn count_flushes(&mut self, ledger: &mut Ledger) {
+        for (cause, nanoseconds) in self.flushes.drain(..) {
+            ledger.add_timed(FindingKind::Flush, cause, nanoseconds).saves_calls += 1;
+        }
     }
 
     fn upload(&mut self, bytes: u64, cause: Cause, ledger: &mut Ledger) {

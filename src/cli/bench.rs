@@ -281,11 +281,18 @@ impl Show for Bench {
             "\nCounts are what the driver got in a frame. Speed-ups are against naive: the median round, then the worst and best.",
         )?;
         let mut as_csv = csv::Writer::from_writer(Vec::new());
-        rows.iter().try_for_each(|row| as_csv.serialize(row))?;
-        for (path, bytes) in [(csv, as_csv.into_inner()?), (json, serde_json::to_vec_pretty(&rows)?)] {
-            path.iter().try_for_each(|path| {
-                std::fs::write(path, &bytes).with_context(|| format!("cannot write {}", path.display()))
-            })?;
+        for row in &rows {
+            as_csv.serialize(row)?;
+        }
+        let outputs = [
+            (csv, FileKind::Csv, as_csv.into_inner()?),
+            (json, FileKind::Json, serde_json::to_vec_pretty(&rows)?),
+        ];
+        for (path, kind, bytes) in outputs {
+            if let Some(path) = path {
+                crate::files::write(path, kind, &bytes)
+                    .with_context(|| format!("cannot write {}", path.display()))?;
+            }
         }
         Ok(())
     }

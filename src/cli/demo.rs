@@ -250,7 +250,7 @@ impl Show for Demo {
         self.graphics = Some(graphics);
         let comparison = self.comparison();
         (comparison.compares_labels, comparison.alternating) = (true, compare);
-        comparison.switch_to(Setup { optimize, label: renderer.name().into() });
+        comparison.switch_to(Setup { optimize, experiment: None, label: renderer.name().into() });
         if let (None, Some(path)) = (&self.csv, &self.arguments.proxy.csv) {
             self.csv = Some(self.profiler.write_csv(path)?);
         }

@@ -10,6 +10,7 @@ mod dump;
 mod frame_table;
 mod frames;
 mod outputs;
+mod profile;
 mod replay;
 mod report;
 mod run;
@@ -45,6 +46,7 @@ Examples:
   glowscope demo
   glowscope demo --headless --frames 300 --optimize cache,batch --csv frames.csv
   glowscope run --call-sites --record game.gltrace -- ./game
+  glowscope profile game.gltrace
   glowscope report game.gltrace
   glowscope check game.gltrace --max draws=100
   glowscope bench --sprites 2000"
@@ -63,6 +65,7 @@ enum Command {
     Dump(dump::Arguments),
     Stats(stats::Arguments),
     Report(report::Arguments),
+    Profile(profile::Arguments),
     View(view::Arguments),
     Verify(verify::Arguments),
     Check(check::Arguments),
@@ -125,6 +128,7 @@ pub fn main() -> ExitCode {
         Command::Dump(arguments) => dump::run(arguments),
         Command::Stats(arguments) => stats::run(arguments),
         Command::Report(arguments) => report::run(arguments),
+        Command::Profile(arguments) => profile::run(arguments),
         Command::View(arguments) => view::run(arguments),
         Command::Verify(arguments) => verify::run(arguments),
         Command::Check(arguments) => check::run(arguments),

@@ -5,10 +5,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-/// Opens a trace in a window: its frames, its calls, and the state and the picture at any draw
+/// Opens a trace in a window: its frames, passes and calls, and the state and the picture at any draw
 #[derive(clap::Args)]
 #[command(after_help = "\
-Keys: W worst frame, Left/Right frame, P/N draw, Up/Down call, / search, Esc quit
+Keys: W worst frame, Left/Right frame, P/N draw, Up/Down call, / search,
+      1/2/3 picture, overdraw or depth, H highlight, Esc quit
 
 Example:
   glowscope view game.gltrace --frame 500")]

@@ -1,9 +1,10 @@
 //! The CSV format: a header, then one row a frame.
 
-use crate::stats::FrameStats;
 use std::borrow::Cow;
 use std::fmt;
 use std::io::{self, Write};
+
+use crate::stats::{FrameStats, MemoryUse, TimeSplit};
 
 enum Field<'a> {
     Count(u64),
@@ -18,6 +19,14 @@ macro_rules! counts {
     ($side:ident $prefix:literal $name:ident) => {
         (concat!($prefix, stringify!($name)), |frame| Field::Count(frame.$side.$name))
     };
+}
+
+fn time(frame: &FrameStats, part: fn(&TimeSplit) -> f64) -> Field<'static> {
+    frame.split.as_ref().map(part).map_or(Field::Unavailable, Field::Milliseconds)
+}
+
+fn bytes(frame: &FrameStats, part: fn(&MemoryUse) -> u64) -> Field<'static> {
+    frame.memory.as_ref().map(part).map_or(Field::Unavailable, Field::Count)
 }
 
 /// Scripts depend on these names and this order, so new columns go at the end.
@@ -58,12 +67,25 @@ const COLUMNS: &[Column] = &[
     counts!(asked "" queries),
     ("label", |frame| Field::Text(as_spreadsheet_text(&frame.label))),
     ("analyzed", |frame| Field::Count(frame.analyzed.into())),
+    ("program_ms", |frame| time(frame, |split| split.program_ms)),
+    ("gl_ms", |frame| time(frame, |split| split.gl_ms)),
+    ("wait_ms", |frame| time(frame, |split| split.wait_ms)),
+    ("swap_ms", |frame| time(frame, |split| split.swap_ms)),
+    ("compiles", |frame| frame.compiles.map_or(Field::Unavailable, Field::Count)),
+    ("compile_ms", |frame| time(frame, |split| split.compile_ms)),
+    ("memory_bytes", |frame| bytes(frame, MemoryUse::total_bytes)),
+    ("texture_bytes", |frame| bytes(frame, |memory| memory.texture_bytes)),
+    ("buffer_bytes", |frame| bytes(frame, |memory| memory.buffer_bytes)),
+    ("target_bytes", |frame| bytes(frame, |memory| memory.target_bytes)),
+    ("experiment", |frame| {
+        frame.experiment.map_or(Field::Unavailable, |each| Field::Text(each.to_string().into()))
+    }),
 ];
 
 #[derive(Clone, Copy)]
 pub struct NumberColumn(&'static Column);
 
-pub const TEXT_COLUMNS: [&str; 2] = ["optimize", "label"];
+pub const TEXT_COLUMNS: [&str; 3] = ["optimize", "label", "experiment"];
 
 pub fn number_columns() -> impl Iterator<Item = NumberColumn> {
     COLUMNS.iter().filter(|(name, _)| !TEXT_COLUMNS.contains(name)).map(NumberColumn)

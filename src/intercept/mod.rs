@@ -43,6 +43,12 @@ pub fn stand_in(name: &CStr, address: Pointer, keep: impl FnOnce(Command)) -> Op
     Some(generated::THUNKS[command.index()].0)
 }
 
+/// The function through which a program's calls to a command reach the proxy.
+#[cfg(feature = "cli")]
+pub fn entry_point(command: Command) -> Pointer {
+    generated::THUNKS[command.index()].0
+}
+
 #[allow(non_snake_case, clippy::all, clippy::undocumented_unsafe_blocks)]
 mod generated {
     use super::dispatch::{dispatch, dispatch_declined, fast_path, recorded_fast_path};

@@ -8,7 +8,7 @@ use super::dispatch::LATEST_ENTRIES;
 use crate::gl::Entries;
 use crate::lock;
 use crate::pipeline::{Controls, History, Pipeline};
-use crate::stats::{DeviceInfo, FrameDetail, FrameStats, Optimize};
+use crate::stats::{DeviceInfo, Experiment, FrameDetail, FrameStats, Optimize, Verdict};
 
 /// Counts, times and optimises the calls of one GL context.
 ///
@@ -188,6 +188,17 @@ impl Profiler {
         lock(&self.context().exchange.controls).optimize
     }
 
+    /// Draws with some work left out, to learn what that work costs, or as the program asks with `None`. It takes
+    /// effect as [`Self::set_optimize`] does. **An experiment changes the picture**, and draws are not merged under one.
+    pub fn set_experiment(&self, experiment: Option<Experiment>) {
+        self.control(|controls| controls.experiment = experiment);
+    }
+
+    /// What [`Self::set_experiment`] last gave.
+    pub fn experiment(&self) -> Option<Experiment> {
+        lock(&self.context().exchange.controls).experiment
+    }
+
     /// Names what the program is doing, such as a scene or a quality setting. It takes effect as
     /// [`Self::set_optimize`] does. The label is in each frame's stats, and the panel never mixes two.
     pub fn set_label(&self, label: &str) {
@@ -220,6 +231,12 @@ impl Profiler {
     /// That frame's count per GL function, and why its draws were not merged.
     pub fn last_frame_detail(&self) -> FrameDetail {
         self.history().detail()
+    }
+
+    /// What has limited the frame rate over the last two seconds. There is none before the first frame.
+    pub fn verdict(&self) -> Option<Verdict> {
+        let typical = self.history().typical_frames();
+        Verdict::of_typical(&typical)
     }
 
     /// The frames from number `first` on, as far as they are among the last 8,192.

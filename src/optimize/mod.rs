@@ -9,6 +9,7 @@ mod auto;
 mod batch;
 mod batcher;
 mod constants;
+mod experiment;
 mod geometry;
 mod glsl;
 mod journal;
@@ -20,6 +21,9 @@ mod variant;
 
 pub use auto::Tuner;
 pub use batcher::Batcher;
+pub use experiment::Overrides;
+#[cfg(feature = "cli")]
+pub use experiment::Sampled;
 #[cfg(feature = "trace")]
 pub use journal::uniform_setter;
 pub use journal::{DriverAccess, Journal};

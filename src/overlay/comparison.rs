@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::distribution::Distribution;
 use crate::intercept::Profiler;
-use crate::stats::{FrameStats, Optimize};
+use crate::stats::{Experiment, FrameStats, Optimize};
 
 /// After a switch, shaders compile and the driver's queue still holds the other side's work.
 pub const WARM_UP_FRAMES: u32 = 10;
@@ -19,22 +19,29 @@ const TIMELINE_FRAMES: usize = 240;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Setup {
     pub optimize: Optimize,
+    pub experiment: Option<Experiment>,
     pub label: Arc<str>,
 }
 
 impl Setup {
     fn of(frame: &FrameStats) -> Self {
-        Self { optimize: frame.optimize.as_chosen_by_user(), label: frame.label.clone() }
+        Self {
+            optimize: frame.optimize.as_chosen_by_user(),
+            experiment: frame.experiment,
+            label: frame.label.clone(),
+        }
     }
 }
 
 impl fmt::Display for Setup {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match (&*self.label, self.optimize) {
-            ("", optimize) => optimize.fmt(formatter),
-            (label, Optimize::OFF) => formatter.pad(label),
-            (label, optimize) => formatter.pad(&format!("{label}, {optimize}")),
+        let mut parts: Vec<_> =
+            [self.label.to_string()].into_iter().filter(|label| !label.is_empty()).collect();
+        parts.extend(self.experiment.map(|experiment| experiment.to_string()));
+        if parts.is_empty() || self.optimize != Optimize::OFF {
+            parts.push(self.optimize.to_string());
         }
+        formatter.pad(&parts.join(", "))
     }
 }
 
@@ -76,7 +83,7 @@ pub struct Comparison {
 
 impl Comparison {
     pub fn new(profiler: &Profiler) -> Self {
-        let side = |optimize| Setup { optimize, label: profiler.label() };
+        let side = |optimize| Setup { optimize, experiment: None, label: profiler.label() };
         Self {
             profiler: profiler.clone(),
             sides: [side(Optimize::OFF), side(Optimize::CACHE_AND_BATCH)],
@@ -96,7 +103,11 @@ impl Comparison {
     }
 
     pub fn live(&self) -> Setup {
-        Setup { optimize: self.profiler.optimize(), label: self.profiler.label() }
+        Setup {
+            optimize: self.profiler.optimize(),
+            experiment: self.profiler.experiment(),
+            label: self.profiler.label(),
+        }
     }
 
     pub fn setup(&self, side: Side) -> &Setup {
@@ -114,6 +125,7 @@ impl Comparison {
     /// Runs the program under `setup`, which becomes the "after" unless it is the "before".
     pub fn switch_to(&mut self, setup: Setup) {
         self.profiler.set_optimize(setup.optimize);
+        self.profiler.set_experiment(setup.experiment);
         self.profiler.set_label(&setup.label);
         self.follow_live();
     }
@@ -133,7 +145,9 @@ impl Comparison {
     fn follow_live(&mut self) {
         let live = self.live();
         if !self.compares_labels {
-            self.sides.iter_mut().for_each(|side| side.label = live.label.clone());
+            for side in &mut self.sides {
+                side.label = live.label.clone();
+            }
         }
         if live != self.sides[0] {
             self.sides[1] = live;
@@ -159,13 +173,17 @@ impl Comparison {
     pub fn update(&mut self) {
         let profiler = self.profiler.clone();
         let history = profiler.history();
-        history.since(self.next_frame).for_each(|frame| self.record(frame));
+        for frame in history.since(self.next_frame) {
+            self.record(frame);
+        }
         self.awaiting_gpu.retain(|&number| {
             let Some(frame) = history.since(number).next().filter(|frame| frame.frame == number) else {
                 return false;
             };
             let samples = self.samples.iter_mut().find(|(setup, _)| *setup == Setup::of(frame));
-            frame.gpu_ms.zip(samples).into_iter().for_each(|(time, (_, samples))| samples.gpu.record(time));
+            if let Some((time, (_, samples))) = frame.gpu_ms.zip(samples) {
+                samples.gpu.record(time);
+            }
             frame.gpu_ms.is_none() && self.next_frame - number < 16
         });
         drop(history);
@@ -268,8 +286,11 @@ mod tests {
     #[test]
     fn any_two_setups_can_be_compared() {
         let mut comparison = Comparison { compares_labels: true, ..Comparison::new(&Profiler::new()) };
-        let [atlas, tuned] =
-            ["atlas", "tuned"].map(|label| Setup { optimize: Optimize::CACHE, label: label.into() });
+        let [atlas, tuned] = ["atlas", "tuned"].map(|label| Setup {
+            optimize: Optimize::CACHE,
+            experiment: None,
+            label: label.into(),
+        });
         comparison.switch_to(atlas.clone());
         comparison.pin_live();
         comparison.switch_to(tuned.clone());

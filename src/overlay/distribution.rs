@@ -2,11 +2,11 @@
 
 use hdrhistogram::Histogram;
 
+use crate::stats::refresh_rate;
+
 /// Times are kept in units of 10 ns, to 3 significant figures, up to a minute.
 const UNITS_PER_MS: f64 = 100_000.0;
 const LONGEST: u64 = 6_000_000_000;
-
-const REFRESH_RATES: [u32; 12] = [30, 40, 45, 50, 60, 72, 75, 90, 120, 144, 165, 240];
 
 /// Every time is in milliseconds.
 pub struct Distribution(Histogram<u64>);
@@ -55,10 +55,8 @@ impl Distribution {
     pub fn vsync_cap(&self, work: f64) -> Option<u32> {
         let samples = Some(self.samples()).filter(|&samples| samples >= 30)?;
         let typical = self.mean_of_ranks(samples / 4, samples - samples / 4)?;
-        let steady = self.percentile(75.0)? - self.percentile(25.0)? < 0.15 * typical;
-        REFRESH_RATES.into_iter().find(|&rate| {
-            steady && work < 0.85 * typical && (typical * f64::from(rate) / 1000.0 - 1.0).abs() < 0.012
-        })
+        refresh_rate(typical, self.percentile(75.0)? - self.percentile(25.0)?)
+            .filter(|_| work < 0.85 * typical)
     }
 }
 

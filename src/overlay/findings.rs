@@ -29,28 +29,27 @@ impl Findings {
             ui.label(crate::analysis::Report::ALL_MINOR);
         }
         for (rank, finding) in report.findings.iter().enumerate() {
-            let title = egui::CollapsingHeader::new(&finding.title)
-                .id_salt(finding.kind)
-                .default_open(rank == 0 && !finding.minor);
+            let title =
+                egui::CollapsingHeader::new(&finding.title).id_salt(finding.kind).default_open(rank == 0);
             title.show(ui, |ui| {
                 ui.strong(report.figures(finding));
                 ui.label(&finding.advice);
                 for culprit in finding.culprits.iter().take(6) {
-                    ui.label(format!("{}  {}", report.mean(culprit.count), culprit.what));
-                    culprit
-                        .sites
-                        .iter()
-                        .take(1)
-                        .for_each(|site| _ = ui.label(small(site.to_string()).weak()));
+                    ui.label(format!("{}  {}", report.measure_of(finding, culprit), culprit.what));
+                    if let Some(site) = culprit.sites.first() {
+                        ui.label(small(site.to_string()).weak());
+                    }
                 }
             });
         }
-        report.debug_info_advice().into_iter().for_each(|advice| _ = ui.label(small(advice)));
+        if let Some(advice) = report.debug_info_advice() {
+            ui.label(small(advice));
+        }
         for scope in report.scopes.iter().take(40) {
             let [own, total] = [scope.own.draws, scope.total.draws].map(|sum| report.mean(sum));
             let time = scope.total.cpu_ms.unwrap_or(0.0) / report.frames as f64;
             ui.label(format!(
-                "{}{}: {total} draws ({own} own), {time:.2} ms",
+                "{}{}: {total} draws ({own} own), {time:.2} ms on the CPU",
                 "    ".repeat(scope.depth as usize),
                 scope.name
             ));

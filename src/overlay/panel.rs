@@ -11,7 +11,10 @@ use super::findings::Findings;
 use super::{plots, tables};
 use crate::export::CsvFile;
 use crate::intercept::Profiler;
-use crate::stats::Optimize;
+use crate::stats::{Experiment, Optimize};
+
+/// Three lines of the verdict and two of its advice.
+const VERDICT_HEIGHT: f32 = 76.0;
 
 /// The before-and-after view of one [`Profiler`], for a program that has egui.
 ///
@@ -43,6 +46,31 @@ pub struct Panel {
     pub keys: bool,
     /// Set this to `false` if the program knows that vsync is off, so that the panel never suspects it.
     pub vsync_possible: bool,
+}
+
+/// A switch for each experiment, of which one can be on.
+fn experiments(ui: &mut Ui, chosen: &mut Option<Experiment>) {
+    ui.collapsing("Experiments: what would help", |ui| {
+        ui.label(
+            RichText::new("Each leaves some work out, to show what it costs. They change the picture.")
+                .size(11.0),
+        );
+        ui.horizontal_wrapped(|ui| {
+            for &experiment in Experiment::ALL {
+                let mut is_on = *chosen == Some(experiment);
+                let switch = ui.checkbox(&mut is_on, experiment.to_string());
+                if switch.on_hover_text(format!("A gain is the cost of {}", experiment.tests())).changed() {
+                    *chosen = Some(experiment).filter(|_| is_on);
+                }
+            }
+        });
+    });
+    if let Some(experiment) = chosen {
+        ui.colored_label(
+            ui.visuals().warn_fg_color,
+            format!("The picture is wrong on purpose: {experiment}."),
+        );
+    }
 }
 
 impl Panel {
@@ -102,7 +130,9 @@ impl Panel {
             (Key::R, Self::reset),
             (Key::E, Self::toggle_export),
         ];
-        actions.into_iter().filter(|&(key, _)| pressed(key)).for_each(|(_, action)| action(self));
+        for (_, action) in actions.into_iter().filter(|&(key, _)| pressed(key)) {
+            action(self);
+        }
     }
 
     /// A choice that the user makes ends the alternating, which would soon undo it.
@@ -124,6 +154,15 @@ impl Panel {
     }
 
     pub(super) fn controls(&mut self, ui: &mut Ui) {
+        // The controls must not move when the sentence gains or loses a line.
+        ui.vertical(|ui| {
+            ui.set_min_height(VERDICT_HEIGHT);
+            if let Some(verdict) = self.comparison.profiler().verdict() {
+                ui.strong(verdict.to_string());
+                ui.label(RichText::new(verdict.advice()).size(11.0));
+            }
+        });
+        ui.separator();
         let mut live = self.comparison.live();
         ui.horizontal_wrapped(|ui| {
             ui.checkbox(&mut live.optimize.cache, "Cache (C)")
@@ -140,13 +179,14 @@ impl Panel {
             let choice = self.comparison.profiler().last_frame_detail().choice;
             ui.label(choice.map_or("auto is trying each setting".into(), |choice| choice.to_string()));
         }
+        experiments(ui, &mut live.experiment);
         if !self.labels.is_empty() {
             egui::ComboBox::from_label("Renderer").selected_text(&*live.label).height(400.0).show_ui(
                 ui,
                 |ui| {
-                    self.labels.iter().for_each(|label| {
-                        _ = ui.selectable_value(&mut live.label, label.as_str().into(), label)
-                    });
+                    for label in &self.labels {
+                        ui.selectable_value(&mut live.label, label.as_str().into(), label);
+                    }
                 },
             );
         }

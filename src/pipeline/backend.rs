@@ -1,5 +1,6 @@
 //! The driver, with the shadow state and whatever stands between the two.
 
+use super::stopwatch::Lap;
 use crate::gl::{Device, Driver};
 use crate::optimize::{Batcher, DriverAccess, Journal};
 use crate::state::{Membership, State};
@@ -10,6 +11,7 @@ pub struct Backend {
     pub driver: Driver,
     pub journal: Journal,
     pub batcher: Batcher,
+    pub lap: Lap,
 }
 
 impl Backend {
@@ -19,6 +21,7 @@ impl Backend {
             driver,
             journal: Journal::default(),
             batcher: Batcher::default(),
+            lap: Lap::default(),
         }
     }
 
@@ -26,9 +29,11 @@ impl Backend {
     #[inline(always)]
     pub fn with_batcher<R>(&mut self, work: impl FnOnce(&mut Batcher, &mut DriverAccess) -> R) -> R {
         self.driver.counting = true;
+        let entered = self.lap.enter_driver();
         let mut access =
             DriverAccess { state: &mut self.state, driver: &mut self.driver, journal: &mut self.journal };
         let result = work(&mut self.batcher, &mut access);
+        self.lap.leave_driver(entered);
         self.driver.counting = false;
         result
     }

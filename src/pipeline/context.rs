@@ -68,6 +68,7 @@ impl Pipeline {
                 self.timer.retire(&mut self.gl.driver);
             }
         }
+        self.stopwatch.is_software = crate::stats::is_software_renderer(&device.renderer);
         self.gl.state = State::new(device, self.gl.state.share.clone());
         #[cfg(feature = "trace")]
         if is_tracked {

@@ -104,7 +104,7 @@ impl Pipeline {
             _ => None,
         };
         let Some(forwards) = forwards else { return Action::declined() };
-        self.tally.asked.add(command);
+        self.count_fast(command);
         if forwards {
             Action::Forward(entry)
         } else {
@@ -129,7 +129,7 @@ impl Pipeline {
         if Immediate::is_vertex(effect, call.args()) {
             self.gl.state.immediate.add_vertex();
         }
-        self.tally.asked.add(call.command());
+        self.count_fast(call.command());
         Action::Forward(entry)
     }
 

@@ -112,6 +112,7 @@ impl Pipeline {
         }
         if matches!(effect, LinkProgram | DeleteProgram | ProgramBinary) {
             self.gl.with_batcher(Batcher::drop_dead_plans);
+            self.overrides.forget_program(&mut self.gl.driver, call.args().uint(0));
         }
     }
 

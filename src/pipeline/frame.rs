@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::stopwatch::{Spent, Times};
+use super::timing::thread_key;
 use super::{Controls, History, Phase, Pipeline};
-use crate::gl::Command;
+use crate::gl::{Command, Role};
 use crate::lock;
 use crate::optimize::Batcher;
 use crate::state::Buffers;
@@ -28,6 +30,7 @@ impl Pipeline {
     /// Catches up on whatever set the dirty flag: a new frame, new settings, or another context's notices.
     #[cold]
     pub fn handle_dirty_flag(&mut self) {
+        let called = Instant::now();
         if matches!(self.phase, Phase::Unprobed | Phase::Rewrapped) {
             self.probe();
         }
@@ -53,6 +56,7 @@ impl Pipeline {
         if self.frame.first_call.is_none() {
             self.collect_gpu_times();
             let now = *self.frame.first_call.insert(Instant::now());
+            self.begin_frame_timing(called, now);
             if controls.gpu_timing && self.can_ask_driver() {
                 self.timer.begin_frame(&mut self.gl.driver, self.frame.number, now);
             }
@@ -70,6 +74,7 @@ impl Pipeline {
             self.gl.send_pending();
             self.use_optimizations(optimize);
         }
+        self.use_experiment(controls.experiment.filter(|_| possible));
         self.frame.label.clone_from(&controls.label);
     }
 
@@ -92,8 +97,12 @@ impl Pipeline {
     pub fn end_frame(&mut self) {
         self.check_state_if_asked();
         if self.can_ask_driver() {
+            let started = Instant::now();
             self.gl.with_batcher(Batcher::end_frame);
-            self.timer.end_frame(&mut self.gl.driver);
+            let submission = self.submission(self.frame.first_call.unwrap_or(started), started);
+            self.timer.end_frame(&mut self.gl.driver, submission);
+            self.stopwatch
+                .add_time(Times { other_calls: started.elapsed().as_nanos() as f64, ..Times::default() });
         }
         if self.frame.first_call.is_none() {
             let controls = lock(&self.exchange.controls).clone();
@@ -126,9 +135,13 @@ impl Pipeline {
             start.map_or(0.0, |start| now.saturating_duration_since(start).as_secs_f64() * 1e3)
         };
         let first_call = self.frame.first_call.take();
+        let frame_ms = since(history.previous_end.replace(now).or(first_call));
+        // Another thread's calls took none of this one's time.
+        let own_times = history.carried_times.drain(..).find(|&(thread, _)| thread == thread_key());
+        let split = self.split_frame(own_times.map_or(Spent::default(), |(_, spent)| spent), frame_ms, now);
         let stats = FrameStats {
             frame: history.next_frame(),
-            frame_ms: since(history.previous_end.replace(now).or(first_call)),
+            frame_ms,
             cpu_ms: since(first_call),
             gpu_ms: None,
             optimize: self.optimize,
@@ -136,13 +149,18 @@ impl Pipeline {
             asked,
             sent,
             analyzed,
-            ..FrameStats::default()
+            experiment: self.experiment,
+            split: Some(split),
+            compiles: Some(std::mem::take(&mut history.carried_compiles)),
+            memory: Some(self.gl.state.share.objects().inventory.total),
         };
         self.timer.renumber(self.frame.number, stats.frame);
         #[cfg(feature = "trace")]
         self.record_frame_end(stats.frame);
         (self.frame.number, self.frame.presents, self.frame.has_drawn) = (stats.frame + 1, true, false);
-        history.tuner.observe(&stats);
+        if stats.experiment.is_none() {
+            history.tuner.observe(&stats);
+        }
         history.push(stats);
         history.publish_before(self.timer.awaited(self.frame.number, now).unwrap_or(u64::MAX));
     }
@@ -152,6 +170,17 @@ impl Pipeline {
             self.tally.counts(&self.gl.driver.calls, std::mem::take(&mut self.gl.driver.uploaded_bytes));
         history.carried.0 += asked;
         history.carried.1 += sent;
+        let compiles = self
+            .tally
+            .asked
+            .iter()
+            .filter(|(command, _)| matches!(command.role(), Role::Compile | Role::Link));
+        history.carried_compiles += compiles.map(|(_, calls)| calls).sum::<u64>();
+        let spent = self.settle_times(history.last().map_or(0.0, |last| last.frame_ms));
+        match history.carried_times.iter_mut().find(|(thread, _)| *thread == thread_key()) {
+            Some((_, carried)) => *carried += spent,
+            None => history.carried_times.push((thread_key(), spent)),
+        }
         self.frame.has_drawn |= asked.draws > 0;
         self.frame.earlier_draws += asked.draws + asked.clears;
         self.tally.clear();

@@ -5,10 +5,16 @@ use std::time::Instant;
 
 use crate::gl::Command;
 use crate::optimize::Tuner;
-use crate::stats::{BreakReason, Counts, DeviceInfo, FrameDetail, FrameSink, FrameStats, FunctionCount};
+use crate::stats::{
+    BreakReason, Counts, DeviceInfo, FrameDetail, FrameSample, FrameSink, FrameStats, FunctionCount,
+    typical_frames,
+};
 
 /// Over two minutes at 60 frames a second, in under 3 MB.
 const KEPT_FRAMES: usize = 8192;
+/// A live verdict is on this much time, and this many frames.
+const JUDGED_MS: f64 = 2000.0;
+const JUDGED_FRAMES: std::ops::Range<usize> = 16..240;
 
 #[derive(Default)]
 pub struct History {
@@ -24,6 +30,9 @@ pub struct History {
     pub(super) previous_end: Option<Instant>,
     /// What was asked and sent in contexts other than the one that will end the frame.
     pub carried: (Counts, Counts),
+    /// The time of those calls by thread, and the compiles among them.
+    pub(super) carried_times: Vec<(usize, super::stopwatch::Spent)>,
+    pub(super) carried_compiles: u64,
     /// Stands in for the details where the frames are another process's.
     pub mirrored_detail: Option<FrameDetail>,
     /// Taken by the next context to end a frame.
@@ -46,6 +55,28 @@ impl History {
 
     pub fn since(&self, frame: u64) -> impl Iterator<Item = &FrameStats> {
         self.frames.range(Self::position(&self.frames, frame)..)
+    }
+
+    /// The typical ones of the last few seconds, among those that were drawn as the last one was.
+    pub fn typical_frames(&self) -> Vec<FrameSample> {
+        let setting = |frame: &FrameStats| (frame.optimize, frame.experiment, frame.label.clone());
+        let (latest, mut time) = (self.last().map(setting), 0.0);
+        let mut recent = Vec::new();
+        for frame in self
+            .frames
+            .iter()
+            .rev()
+            .take(JUDGED_FRAMES.end)
+            .take_while(|frame| Some(setting(frame)) == latest)
+        {
+            if time > JUDGED_MS && recent.len() >= JUDGED_FRAMES.start {
+                break;
+            }
+            time += frame.frame_ms;
+            recent.push(frame.into());
+        }
+        recent.reverse();
+        typical_frames(&recent)
     }
 
     pub fn detail(&self) -> FrameDetail {

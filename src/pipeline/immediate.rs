@@ -12,6 +12,9 @@ impl Pipeline {
         };
         self.count(call);
         let result = self.forward(call, entry);
+        if effect == Effect::End {
+            self.end_experiment();
+        }
         self.follow_suspended(call, effect, result);
         self.follow_immediate(call, work);
         result

@@ -6,6 +6,7 @@
 mod backend;
 mod check;
 mod context;
+mod experiments;
 mod fast;
 mod follow;
 mod frame;
@@ -17,8 +18,10 @@ mod playback;
 mod recording;
 mod scopes;
 mod slow;
+mod stopwatch;
 mod tally;
 mod timer;
+mod timing;
 mod watch;
 
 use std::sync::{Arc, Mutex, Weak};
@@ -29,12 +32,13 @@ pub use history::History;
 
 use crate::gl::{COMMAND_COUNT, Command, Driver, Entries, Entry, Setter};
 use crate::state::{Change, Mailbox, Membership};
-use crate::stats::Optimize;
+use crate::stats::{Experiment, Optimize};
 
 /// What the user wants. The pipeline picks it up between frames.
 #[derive(Clone)]
 pub struct Controls {
     pub optimize: Optimize,
+    pub experiment: Option<Experiment>,
     pub label: Arc<str>,
     pub gpu_timing: bool,
     /// Only count from now on: calls may pass the proxy by, or nobody is left to end frames.
@@ -49,6 +53,7 @@ impl Default for Controls {
     fn default() -> Self {
         Self {
             optimize: Optimize::OFF,
+            experiment: None,
             label: "".into(),
             gpu_timing: true,
             retired: false,
@@ -100,10 +105,14 @@ pub struct Pipeline {
     /// Room for what one call does to several slots.
     changes: Vec<(Change, &'static Setter)>,
     optimize: Optimize,
+    experiment: Option<Experiment>,
+    overrides: crate::optimize::Overrides,
     phase: Phase,
     is_newly_identified: bool,
     frame: frame::Frame,
     timer: timer::GpuTimer,
+    stopwatch: stopwatch::Stopwatch,
+    timing: timing::FrameTiming,
     exchange: Arc<Exchange>,
     #[cfg(feature = "trace")]
     recorder: Option<Box<crate::record::Recorder>>,
@@ -135,10 +144,14 @@ impl Pipeline {
             offered: Box::new([None; COMMAND_COUNT]),
             changes: Vec::new(),
             optimize: Optimize::OFF,
+            experiment: None,
+            overrides: Default::default(),
             phase: Phase::Unprobed,
             is_newly_identified: false,
             frame: frame::Frame::default(),
             timer: timer::GpuTimer::default(),
+            stopwatch: Default::default(),
+            timing: Default::default(),
             exchange,
             #[cfg(feature = "trace")]
             recorder: None,
@@ -155,6 +168,7 @@ impl Pipeline {
 
     /// After a panic, sends what can still be sent.
     pub fn restore_driver(&mut self) {
+        self.end_experiment();
         self.gl.send_pending();
         self.gl.with_batcher(|_, gl| gl.settle());
         self.timer.retire(&mut self.gl.driver);

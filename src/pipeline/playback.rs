@@ -3,7 +3,9 @@
 use super::Pipeline;
 use crate::gl::enums::*;
 use crate::gl::{Args, Command, Device, Row};
+use crate::optimize::Sampled;
 use crate::record::Inspect;
+use crate::state::State;
 
 impl Pipeline {
     /// Identifies the context ahead of its first call, whose pointers are checked against its state.
@@ -24,7 +26,22 @@ impl Pipeline {
 
     /// Forgets the calls since the counts were last handed over.
     pub fn drop_counts(&mut self) {
+        let last_frame_ms = crate::lock(&self.exchange.history).last().map_or(0.0, |last| last.frame_ms);
+        self.settle_times(last_frame_ms);
         self.tally.clear();
+    }
+
+    pub fn state(&self) -> &State {
+        &self.gl.state
+    }
+
+    /// Those since the counts were last handed over.
+    pub fn primitives(&self) -> u64 {
+        self.tally.work.primitives
+    }
+
+    pub fn sampled_textures(&mut self) -> Vec<Sampled> {
+        self.overrides.sampled_textures(&mut self.gl.driver, &self.gl.state.device)
     }
 
     /// The set of texture coordinates that an array pointer would go to.

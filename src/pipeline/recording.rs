@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::{Action, Controls, Phase, Pipeline, Tier};
 use crate::gl::{Effect, Entry, Known, LiveCall, Parameter};
 use crate::record::{Outcome, Recorder, Start};
-use crate::stats::nanoseconds;
 
 impl Pipeline {
     /// The fast path, for a call that returns nothing and whose memory its arguments alone give the size of.
@@ -39,9 +38,8 @@ impl Pipeline {
     pub(super) fn call_recorded(&mut self, mut recorder: Box<Recorder>, call: LiveCall, entry: Entry) -> u64 {
         let repeats = self.tally.repeats;
         recorder.before_call(&mut self.gl, call);
-        let started = call.command().role().may_stall().then(nanoseconds);
         let result = self.call(call, entry);
-        let duration = started.map(|started| nanoseconds() - started);
+        let duration = self.gl.lap.stall();
         recorder.after_call(
             &mut self.gl,
             call,

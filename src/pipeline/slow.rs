@@ -50,14 +50,20 @@ impl Pipeline {
             }
         }
         self.count(call);
-        let result = self.forward(call, entry);
+        let result = match self.experiment {
+            Some(experiment) => self.forward_under(experiment, call, entry, effect),
+            None => self.forward(call, entry),
+        };
         self.follow(call, effect, result);
         result
     }
 
     pub(super) fn forward(&mut self, call: LiveCall, entry: Entry) -> u64 {
+        let entered = self.gl.lap.enter_driver();
         // SAFETY: the entry is the command's, and the program vouches for its own call.
-        *self.forwarded.insert(unsafe { entry.invoke(call.command(), call.args()) })
+        let result = *self.forwarded.insert(unsafe { entry.invoke(call.command(), call.args()) });
+        self.gl.lap.leave_driver(entered);
+        result
     }
 
     /// A command that the context does not offer may fail or work, so nothing can be proved of it.
@@ -90,16 +96,24 @@ impl Pipeline {
     fn meet(&mut self, command: Command, entry: Entry) -> bool {
         self.ever_called.insert(command);
         let offered = self.gl.state.device.offers(command);
+        self.offered[command.index()] = Some(offered);
+        self.reopen_fast_path(command, entry);
+        offered
+    }
+
+    /// Gives whether the command takes the fast path.
+    pub(super) fn reopen_fast_path(&mut self, command: Command, entry: Entry) -> bool {
         let needs_slow_path = match command.effect() {
-            // It checks whether a name is one of the proxy's own, and keeps labels.
+            // It checks whether a name is one of the proxy's own, keeps labels, and times stalls.
             Effect::Read | Effect::Neutral => {
-                command.names_objects() || matches!(command.role(), Role::Label)
+                command.names_objects() || command.role() == Role::Label || command.role().may_stall()
             }
-            Effect::Draw(_) => check::is_asked_for() && !self.optimize.batch,
+            Effect::Draw(_) => self.experiment.is_some() || check::is_asked_for() && !self.optimize.batch,
             _ => false,
         };
-        self.fast_entries[command.index()] = Some(entry).filter(|_| offered && !needs_slow_path);
-        *self.offered[command.index()].insert(offered)
+        let is_open = self.offered[command.index()] == Some(true) && !needs_slow_path;
+        self.fast_entries[command.index()] = Some(entry).filter(|_| is_open);
+        is_open
     }
 
     /// Draws, and the calls that leave a batch open.
@@ -144,6 +158,7 @@ impl Pipeline {
         let work = plain_work.unwrap_or_else(|| self.gl.state.work(form, call));
         let is_offered = self.offered[command.index()] == Some(true);
         let is_merged = self.optimize.batch
+            && self.experiment.is_none()
             && is_offered
             && self.gl.with_batcher(|batcher, gl| batcher.take_draw(gl, entry, form, call));
         self.tally.asked.add(command);
@@ -154,7 +169,14 @@ impl Pipeline {
         }
         self.gl.send_pending();
         self.check_state_if_asked();
-        self.forward(call, entry)
+        let Some(experiment) = self.experiment else { return self.forward(call, entry) };
+        if self.begin_experiment(experiment) {
+            self.forward(call, entry);
+        } else {
+            self.tally.withheld.add(command);
+        }
+        self.end_experiment();
+        0
     }
 
     /// While a batch is open, only the buffer's copy takes the upload.
@@ -169,9 +191,14 @@ impl Pipeline {
         if is_deferred {
             // Draws have no copy of what their shaders read from a uniform buffer.
             let can_wait = !self.gl.batcher.reads_uniform_buffers() && self.gl.journal.has_room_for_upload();
-            if !can_wait || !state.share.objects().buffers.copy_upload(op, name, call) {
+            let mut objects = state.share.objects();
+            if !can_wait || !objects.buffers.copy_upload(op, name, call) {
                 return None;
             }
+            if op == BufferOp::Data {
+                objects.inventory.follow_buffer(name, call.args());
+            }
+            drop(objects);
             self.gl.journal.keep_upload(op, name, call.args());
             self.tally.withheld.add(call.command());
         } else {

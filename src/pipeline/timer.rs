@@ -4,7 +4,11 @@
 //! drivers have none, and on a tiler both ends of a pair land in the same pass. So this one gives way instead.
 //!
 //! llvmpipe restarts an elapsed-time query in every tile, and so reports a few microseconds for any frame. There,
-//! a frame is timed from the GL clock at its first call to a timestamp after its last pixel.
+//! a frame's time is what the program waited for it, and the time from its last call to a timestamp after its last
+//! pixel.
+//!
+//! A query that spans a frame also counts the time for which the GPU stood idle, waiting for calls. So a result is
+//! given only where that cannot be much of it.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -22,8 +26,28 @@ struct InFlight {
     /// `None` once its result is of no use.
     frame: Option<u64>,
     started: Instant,
-    /// The GL clock at the start, where the query is a timestamp.
+    /// The GL clock at the frame's end, where the query is a timestamp.
     clock: u64,
+    submission: Submission,
+    /// The frame before was not done until after this one had been submitted, so the GPU never lacked work.
+    was_queued: bool,
+}
+
+/// What the CPU did from a frame's first call to its end, in nanoseconds.
+#[derive(Clone, Copy, Default)]
+pub struct Submission {
+    /// For the GPU.
+    pub waited: f64,
+    /// All the rest.
+    pub busy: f64,
+    /// The part of that which came after the first flush, and after the first wait or readback.
+    pub busy_after_flush: Option<f64>,
+    pub busy_after_wait: Option<f64>,
+}
+
+/// Whether a result may be off by so little that it is worth giving.
+fn is_negligible(doubt: f64, result: f64) -> bool {
+    doubt <= 0.25 * result + 100_000.0
 }
 
 #[derive(Default)]
@@ -31,6 +55,10 @@ pub struct GpuTimer {
     /// The counter's width. 0 means that frames are not timed.
     bits: u32,
     by_timestamp: bool,
+    /// It starts to draw only at a flush.
+    is_tiler: bool,
+    /// The latest timestamp.
+    last_done: u64,
     has_disjoint_flag: bool,
     has_query_buffers: bool,
     running: bool,
@@ -68,6 +96,9 @@ impl GpuTimer {
         Self {
             bits: if usable { target_value(driver, QUERY_COUNTER_BITS) } else { 0 },
             by_timestamp,
+            is_tiler: ["Mali", "Adreno", "FD", "PowerVR", "V3D", "VC4", "Apple"]
+                .iter()
+                .any(|name| device.renderer.starts_with(name)),
             has_disjoint_flag: es,
             has_query_buffers: device.is(Since::desktop(44)) || device.has("ARB_query_buffer_object"),
             ..Self::default()
@@ -83,21 +114,26 @@ impl GpuTimer {
         // SAFETY: there is room for one name.
         let query =
             self.idle.pop().unwrap_or_else(|| driver.read(|gl, name| unsafe { gl.GenQueries(1, name) }));
-        let mut clock = 0;
-        if self.by_timestamp {
-            // SAFETY: the name has one value.
-            unsafe { driver.GetInteger64v(TIMESTAMP, &raw mut clock) };
-        } else {
+        if !self.by_timestamp {
             driver.BeginQuery(TIME_ELAPSED, query);
         }
-        self.in_flight.push_back(InFlight { query, frame: Some(frame), started: now, clock });
+        let submission = Submission::default();
+        self.in_flight.push_back(InFlight {
+            query,
+            frame: Some(frame),
+            started: now,
+            clock: 0,
+            submission,
+            was_queued: false,
+        });
         self.running = true;
     }
 
     /// Makes the calls of a frame, with no result.
     pub fn rehearse(&mut self, driver: &mut Driver) {
         self.begin_frame(driver, 0, Instant::now());
-        self.abandon_frame(driver);
+        self.end_frame(driver, Submission::default());
+        self.discard_results();
         self.poll(driver, |_, _| {});
     }
 
@@ -107,7 +143,22 @@ impl GpuTimer {
         queries.next().is_some_and(|query| driver.IsQuery(query) != 0)
     }
 
-    pub fn end_frame(&mut self, driver: &mut Driver) {
+    pub fn end_frame(&mut self, driver: &mut Driver, submission: Submission) {
+        let Some(timed) = self.in_flight.back_mut().filter(|_| self.running) else { return };
+        timed.submission = submission;
+        if self.by_timestamp {
+            // SAFETY: the name has one value.
+            unsafe { driver.GetInteger64v(TIMESTAMP, &raw mut timed.clock) };
+        }
+        self.end_query(driver);
+        // The swap of a pbuffer may not flush, and the query would then wait for the next frame's calls.
+        let has_flushed = submission.busy_after_flush.or(submission.busy_after_wait).is_some();
+        if (self.by_timestamp || has_flushed) && driver.can_call(Command::Flush) {
+            driver.Flush();
+        }
+    }
+
+    fn end_query(&mut self, driver: &mut Driver) {
         match self.in_flight.back().filter(|_| std::mem::take(&mut self.running)) {
             Some(timed) if self.by_timestamp => driver.QueryCounter(timed.query, TIMESTAMP),
             Some(_) => driver.EndQuery(TIME_ELAPSED),
@@ -120,7 +171,7 @@ impl GpuTimer {
         if let Some(last) = self.in_flight.back_mut().filter(|_| self.running) {
             last.frame = None;
         }
-        self.end_frame(driver);
+        self.end_query(driver);
     }
 
     pub fn retire(&mut self, driver: &mut Driver) {
@@ -171,6 +222,9 @@ impl GpuTimer {
             if driver.read::<u32>(|gl, to| unsafe { gl.GetQueryObjectuiv(query, QUERY_RESULT_AVAILABLE, to) })
                 == 0
             {
+                for later in self.in_flight.iter_mut().skip(1) {
+                    later.was_queued = true;
+                }
                 break;
             }
             // SAFETY: as above.
@@ -182,19 +236,45 @@ impl GpuTimer {
             }
             let Some(timed) = self.in_flight.pop_front() else { break };
             self.idle.push(query);
-            let nanoseconds = result.saturating_sub(timed.clock);
+            let work = if self.by_timestamp {
+                self.software_work(&timed, result)
+            } else {
+                self.work(&timed, result)
+            };
             // A counter that may have wrapped, or that claims more time than has passed, tells nothing.
             let passed = timed.started.elapsed().as_nanos();
-            if let Some(frame) = timed
-                .frame
-                .filter(|_| (1..=passed).contains(&nanoseconds.into()) && passed >> self.bits.min(64) == 0)
-            {
-                report(frame, nanoseconds as f64 / 1e6);
+            let is_possible =
+                |work: &f64| *work > 0.0 && *work <= passed as f64 && passed >> self.bits.min(64) == 0;
+            if let Some((frame, work)) = timed.frame.zip(work.filter(is_possible)) {
+                report(frame, work.round() / 1e6);
             }
         }
         if buffer != 0 {
             driver.BindBuffer(QUERY_BUFFER, buffer);
         }
+    }
+
+    /// The GPU's work, from the time that a query spanned.
+    fn work(&self, timed: &InFlight, elapsed: u64) -> Option<f64> {
+        let (Submission { busy, busy_after_flush, busy_after_wait, .. }, elapsed) =
+            (timed.submission, elapsed as f64);
+        let after_handover = busy_after_flush.unwrap_or(0.0).max(busy_after_wait.unwrap_or(0.0));
+        // Another GPU may start whenever the driver likes, but a short query shows that it started late.
+        let could_idle = if self.is_tiler || elapsed < busy / 2.0 { after_handover } else { busy };
+        let was_fed = timed.was_queued && busy_after_wait.is_none();
+        (was_fed || is_negligible(could_idle.min(elapsed), elapsed)).then_some(elapsed)
+    }
+
+    /// llvmpipe's work, from when it was done.
+    fn software_work(&mut self, timed: &InFlight, done: u64) -> Option<f64> {
+        let Submission { waited, busy, busy_after_flush, .. } = timed.submission;
+        let earlier_done = std::mem::replace(&mut self.last_done, done);
+        // Until the frame before was done, the program was waiting for that one.
+        let began = timed.clock.saturating_sub((waited + busy) as u64);
+        let own_wait = (waited - earlier_done.saturating_sub(began) as f64).max(0.0);
+        let work = own_wait + done.saturating_sub(timed.clock.max(earlier_done)) as f64;
+        // What is drawn while the program works goes unseen.
+        is_negligible(busy_after_flush.unwrap_or(0.0), work).then_some(work)
     }
 
     fn discard_results(&mut self) {

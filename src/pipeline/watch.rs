@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::Pipeline;
-use crate::analysis::{Analysis, Seen};
+use crate::analysis::{Analysis, Prices, Seen};
 use crate::gl::{Effect, Entry, Length, LiveCall, Role};
 use crate::lock;
 #[cfg(feature = "trace")]
 use crate::record::{Sampler, Stack, source_lines};
-use crate::stats::nanoseconds;
+use crate::stats::{Verdict, nanoseconds};
 
 /// Longer than any label that a driver need accept. A call that claims more may have no such memory.
 const MAX_TEXT_BYTES: i32 = 4096;
@@ -48,9 +48,34 @@ pub(super) fn names_or_text(call: LiveCall<'_>) -> &[u8] {
 }
 
 impl Pipeline {
+    /// Whether a recording or an analysis sees each call.
+    pub(super) fn is_observed(&self) -> bool {
+        #[cfg(feature = "trace")]
+        if self.recorder.is_some() {
+            return true;
+        }
+        self.watch.is_some()
+    }
+
+    /// Whether the fast path would record a call.
+    #[cfg_attr(not(feature = "trace"), allow(unused_variables))]
+    pub(super) fn records_plainly(&self, call: LiveCall) -> bool {
+        #[cfg(feature = "trace")]
+        if let Some(recorder) = self.recorder.as_ref().filter(|_| self.watch.is_none()) {
+            let command = call.command();
+            return recorder.takes_plainly::<crate::gl::AnyCommand>(
+                &self.gl.state,
+                call,
+                command.effect(),
+                command.parameters(),
+            );
+        }
+        false
+    }
+
     /// Takes any call, for whichever of a recording and an analysis wants it.
     #[inline]
-    pub fn take_call(&mut self, call: LiveCall, entry: Entry) -> u64 {
+    pub(super) fn hand_on(&mut self, call: LiveCall, entry: Entry) -> u64 {
         if let Some(watch) = self.watch.take() {
             return self.call_watched(watch, call, entry);
         }
@@ -64,9 +89,7 @@ impl Pipeline {
     #[inline(never)]
     fn call_watched(&mut self, mut watch: Box<Watch>, call: LiveCall, entry: Entry) -> u64 {
         let (command, repeats, mut scratch) = (call.command(), self.tally.repeats, [0; 16]);
-        let started = command.role().may_stall().then(nanoseconds);
-        let result = self.take_call(call, entry);
-        let taken = started.map(|started| nanoseconds() - started);
+        let result = self.hand_on(call, entry);
         let data = match command.effect() {
             // A uniform is read only if the call is certain to have read it.
             Effect::Uniform(setter) if setter.by_pointer => self
@@ -94,7 +117,7 @@ impl Pipeline {
             redundant: self.tally.repeats != repeats,
             synthetic: false,
             sample,
-            nanoseconds: taken,
+            nanoseconds: self.gl.lap.stall(),
         });
         self.watch = Some(watch);
         result
@@ -111,7 +134,9 @@ impl Pipeline {
             let stack_of = |site| watch.stacks.get(&site).map_or(Vec::new(), |stack| source_lines(stack));
             #[cfg(not(feature = "trace"))]
             let stack_of = |_| Vec::new();
-            let report = Arc::new(watch.analysis.finish(stack_of));
+            let typical = lock(&self.exchange.history).typical_frames();
+            let prices = Prices::of(&typical, Verdict::of_typical(&typical));
+            let report = Arc::new(watch.analysis.finish(&prices, stack_of));
             lock(&self.exchange.history).report = Some(report);
         }
         true

@@ -323,6 +323,7 @@ impl Process {
         while let Some(order) = link.receive() {
             match order {
                 Order::Optimize(optimize) => self.profiler.set_optimize(optimize),
+                Order::Experiment(experiment) => self.profiler.set_experiment(experiment),
                 Order::Analyze(frames) => self.profiler.analyze(frames),
             }
         }

@@ -69,6 +69,7 @@ pub enum Message {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Order {
     Optimize(Optimize),
+    Experiment(Option<crate::stats::Experiment>),
     /// This many frames.
     Analyze(u32),
 }

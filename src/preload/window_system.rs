@@ -163,9 +163,13 @@ unsafe fn call(position: usize, args: [usize; 8]) -> usize {
     if let Some(link) = link::current() {
         link.channel.last_call.store((1 + COMMAND_COUNT + position) as u32, Ordering::Relaxed);
     }
+    let swap_started = matches!(hook.role, Role::Swap).then(std::time::Instant::now);
     let [a, b, c, d, e, f, g, h] = args;
     // SAFETY: the caller vouches for the call.
     let result = unsafe { function(a, b, c, d, e, f, g, h) };
+    if let Some(started) = swap_started {
+        process::enter(|_| process::with_pipeline(|pipeline| pipeline.note_swap(started)));
+    }
     match hook.role {
         Role::GetProcAddress if result != 0 => {
             // SAFETY: the driver has just read this name.

@@ -160,6 +160,7 @@ fn functions_at(address: usize, module: &Option<String>) -> Vec<SourceLine> {
             line: symbol.lineno(),
             function: symbol.name().map(|name| without_type_arguments(format!("{name:#}"))),
             module: module.clone(),
+            address: None,
         })
     });
     if functions.is_empty() {
@@ -198,5 +199,11 @@ pub fn own_lines(functions: &[SourceLine]) -> Vec<SourceLine> {
         (["/glow-0.", "/out/bindings.rs", "/rustc/", "/rustlib/"], ["glow::", "gl::", "core::", "std::"]);
     let mut own = outside.iter().filter(|function| !is_from(function, &bindings.0, &bindings.1)).cloned();
     // A library with no debug info is named once, and then whatever called it.
-    own.next().into_iter().chain(own.filter(|function| function.line.is_some())).take(MAX_LINES).collect()
+    let (first, mut callers) =
+        (own.next(), own.filter(|function| function.line.is_some()).collect::<Vec<_>>());
+    // So is a dependency, if the stack reaches the program's own source.
+    if callers.iter().any(|function| function.dependency().is_none()) {
+        callers.retain(|function| function.dependency().is_none());
+    }
+    first.into_iter().chain(callers).take(MAX_LINES).collect()
 }

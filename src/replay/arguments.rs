@@ -13,9 +13,9 @@ use crate::trace::format::{MAX_PARAMETERS, MAX_PAYLOAD_BYTES};
 use crate::trace::{Argument, Call};
 
 /// After every input, for a parameter that has more values on this driver than the table knows of.
-const PADDING: usize = 256;
+pub const PADDING: usize = 256;
 /// Far more than any query of state writes.
-const ANSWER_BYTES: usize = 1 << 20;
+pub const ANSWER_BYTES: usize = 1 << 20;
 /// Each client array's room. Only the pages that are written take memory.
 pub const ARRAY_BYTES: usize = 64 << 20;
 
@@ -43,7 +43,9 @@ impl Refusal {
 #[derive(Default)]
 pub struct Scratch {
     buffers: [Vec<u64>; MAX_PARAMETERS],
-    texts: Vec<u8>,
+    /// How many bytes of each the latest call was given.
+    lengths: [usize; MAX_PARAMETERS],
+    pub texts: Vec<u8>,
     /// Client arrays by number, which must stay where they are between calls.
     pub arrays: Vec<Vec<u8>>,
 }
@@ -60,7 +62,14 @@ impl Scratch {
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(buffer);
         bytes[..data.len()].copy_from_slice(data);
         bytes[data.len()..length + 8].fill(0);
+        self.lengths[at] = length;
         Ok(buffer.as_mut_ptr() as u64)
+    }
+
+    /// The memory that an argument points to, if it is one of these buffers.
+    pub fn behind(&self, at: usize, address: u64) -> Option<&[u8]> {
+        let bytes: &[u8] = bytemuck::cast_slice(&self.buffers[at]);
+        bytes.get(..self.lengths[at]).filter(|_| !bytes.is_empty() && bytes.as_ptr() as u64 == address)
     }
 
     pub fn names(&mut self, at: usize, count: usize) -> &mut [u32] {
@@ -144,16 +153,10 @@ impl Player {
                     .map_or(words[1], |&live| live.into());
             }
             Category::Other | Category::Query => {
-                let named: &[(usize, usize)] = match command.core() {
-                    Command::ObjectLabel | Command::GetObjectLabel | Command::LabelObjectEXT => &[(1, 0)],
-                    Command::CopyImageSubData => &[(0, 1), (6, 7)],
-                    Command::BeginConditionalRender => {
-                        return words[0] =
-                            self.name(ObjectKind::Query, words[0] as u32, Category::Query).into();
-                    }
-                    _ => &[],
-                };
-                for &(name, kind) in named {
+                if command.core() == Command::BeginConditionalRender {
+                    words[0] = self.name(ObjectKind::Query, words[0] as u32, Category::Query).into();
+                }
+                for &(name, kind) in super::taping::untyped_names(command) {
                     words[name] = self
                         .name(ObjectKind::identified(words[kind] as u32), words[name] as u32, Category::Query)
                         .into();

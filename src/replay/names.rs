@@ -65,6 +65,11 @@ impl Names {
         self.objects.insert((kind.namespace(), recorded), live);
     }
 
+    /// Each object's kind and name here, with its name in the trace.
+    pub fn reversed(&self) -> impl Iterator<Item = ((ObjectKind, u32), u32)> {
+        self.objects.iter().map(|(&(kind, recorded), &live)| ((kind, live), recorded))
+    }
+
     pub fn remove(&mut self, kind: ObjectKind, recorded: u32) {
         self.objects.remove(&(kind.namespace(), recorded));
     }

@@ -14,6 +14,8 @@ use crate::trace::{ContextInfo, Gap, Note, Notes, TraceError};
 const MAX_CONTEXTS: usize = 256;
 const MAX_GAPS: usize = 64;
 const MAX_SIDE: u32 = 16384;
+/// An 8K screen, or a 4K one with four samples a pixel. A surface takes its memory before any call is checked.
+const MAX_SURFACE_SAMPLES: u64 = 1 << 25;
 
 #[derive(Default)]
 pub struct Outline {
@@ -85,9 +87,9 @@ impl Outline {
 
     /// Says on standard error what the trace lacks.
     pub fn warn(&self, path: &Path) {
-        self.gaps
-            .iter()
-            .for_each(|gap| crate::warn(format!("{} lacks {}", path.display(), gap.what.escape_debug())));
+        for gap in &self.gaps {
+            crate::warn(format!("{} lacks {}", path.display(), gap.what.escape_debug()));
+        }
         self.warn_if_cut_off(path);
     }
 
@@ -97,6 +99,18 @@ impl Outline {
                 "{} was cut off, by a crash or a signal; it is read up to its last whole chunk",
                 path.display()
             ));
+        }
+    }
+
+    /// Fails if the trace was cut off before the end of these frames.
+    pub fn require_whole(&self, path: &Path, wanted: &Range<u64>) -> Result<()> {
+        match &self.frames {
+            _ if self.has_end => Ok(()),
+            Some(frames) if wanted.end <= frames.end().saturating_add(1) => Ok(()),
+            Some(frames) => {
+                bail!("{} is cut off; --frames ..={} takes its whole frames", path.display(), frames.end())
+            }
+            None => bail!("{} is cut off before its first frame ends", path.display()),
         }
     }
 
@@ -121,9 +135,25 @@ impl Outline {
         if let Some(gap) = self.gaps.iter().find(|gap| gap.prevents_replay) {
             bail!("{} cannot be replayed: it lacks {}", path.display(), gap.what.escape_debug());
         }
+        let ([width, height], samples) = (self.size, self.format().samples.max(1));
+        ensure!(
+            u64::from(width) * u64::from(height) * u64::from(samples.min(4)) <= MAX_SURFACE_SAMPLES,
+            "{} has a surface of {width}x{height} or more, and the limit is 7680x4320, or 3840x2160 with multisampling",
+            path.display()
+        );
         Self::api_of(
             self.contexts.values().last().with_context(|| format!("{} has no calls", path.display()))?,
         )
+    }
+
+    /// The size of a replay's surface.
+    pub fn surface_size(&self) -> [u32; 2] {
+        self.size.map(|side| side.max(1))
+    }
+
+    /// The part of that surface which a frame of this size covers.
+    pub fn clamp_to_surface(&self, size: [u32; 2]) -> [u32; 2] {
+        [0, 1].map(|axis| size[axis].clamp(1, self.surface_size()[axis]))
     }
 
     pub fn api_of(context: &ContextInfo) -> Result<GlApi> {

@@ -9,6 +9,8 @@ use anyhow::{Context as _, Result};
 use super::Outline;
 use super::arguments::{Refusal, Scratch};
 use super::names::{self, Names};
+use super::tape::Tape;
+use super::taping::Taping;
 use crate::gl::LiveCall;
 use crate::gl::enums::*;
 use crate::gl::{Args, COMMAND_COUNT, Category, Command, Effect, Entries, Length, ObjectKind, Pointer};
@@ -26,8 +28,10 @@ use crate::trace::{Argument, Call, ContextInfo, Event};
 pub struct LiveContext {
     /// Its number among the surface's contexts.
     number: usize,
+    /// What the trace calls it.
+    id: u32,
     proxy: Arc<Context>,
-    api: GlApi,
+    pub api: GlApi,
     group: usize,
     names: Names,
     /// This driver's name for the program in use.
@@ -72,6 +76,16 @@ pub struct Player {
     /// Names may have been generated before the trace began.
     starts_mid_run: bool,
     refusals: BTreeMap<(String, Refusal), u64>,
+    taping: Option<Box<Taping>>,
+}
+
+/// Gives `false`, and writes nothing, if the bytes do not fit.
+fn write(memory: &mut [u8], offset: u64, bytes: &[u8]) -> bool {
+    let room =
+        usize::try_from(offset).ok().and_then(|offset| memory.get_mut(offset..)?.get_mut(..bytes.len()));
+    let Some(room) = room else { return false };
+    room.copy_from_slice(bytes);
+    true
 }
 
 /// Every method but `new` needs the surfaces that the player was first given, with their context current.
@@ -89,13 +103,19 @@ impl Player {
             scratch: Scratch::default(),
             starts_mid_run: outline.first_frame() > 0,
             refusals: BTreeMap::new(),
+            taping: None,
         }
     }
 
     #[inline]
     pub fn play(&mut self, event: Event, surfaces: &mut Surfaces) -> Result<Step> {
         match event {
-            Event::Context(id) => self.switch_to(id, surfaces)?,
+            Event::Context(id) => {
+                self.switch_to(id, surfaces)?;
+                if let Some(taping) = &mut self.taping {
+                    taping.add_context_switch(id);
+                }
+            }
             _ if self.current.is_none() => anyhow::bail!("the trace has calls outside any context"),
             Event::Call(call) => {
                 let made = self.call(&call, surfaces);
@@ -105,36 +125,38 @@ impl Player {
                 }
             }
             Event::FrameEnd { frame, size } => {
-                self.with_pipeline(|pipeline| pipeline.end_frame());
+                self.end_frame();
+                if let Some(taping) = &mut self.taping {
+                    taping.add_frame_end();
+                }
                 return Ok(Step::Frame { number: frame, size });
             }
             Event::ClientArray { array, offset, bytes } => {
-                let start = self.context().array_starts.get(array as usize).copied();
-                let room = start.and_then(|start| {
-                    self.scratch.array(array)?[start..]
-                        .get_mut(usize::try_from(offset).ok()?..)?
-                        .get_mut(..bytes.len())
-                });
-                room.into_iter().for_each(|room| room.copy_from_slice(bytes));
+                if let Some(start) = self.context().array_starts.get(array as usize).copied()
+                    && let Some(room) = self.scratch.array(array)
+                    && write(&mut room[start..], offset, bytes)
+                    && let Some(taping) = &mut self.taping
+                {
+                    taping.add_write(None, room[start..].as_mut_ptr(), offset, bytes);
+                }
             }
             Event::MappedWrite { buffer, offset, bytes } => {
                 let buffer = self.shared().get(ObjectKind::Buffer, buffer).unwrap_or(0);
-                let mapped = self.with_pipeline(|pipeline| mapping_of(pipeline.inspect(), buffer)).flatten();
-                let room = mapped.filter(|mapped| mapped.access & MAP_WRITE_BIT != 0).and_then(|mapped| {
+                if let Some(memory) = self.writable_mapping(buffer)
                     // SAFETY: the buffer is mapped for writing, and the memory is used at once.
-                    unsafe { &mut *mapped.memory }
-                        .get_mut(usize::try_from(offset).ok()?..)?
-                        .get_mut(..bytes.len())
-                });
-                room.into_iter().for_each(|room| room.copy_from_slice(bytes));
+                    && write(unsafe { &mut *memory }, offset, bytes)
+                    && let Some(taping) = &mut self.taping
+                {
+                    taping.add_write(Some(buffer), memory.cast(), offset, bytes);
+                }
             }
             _ => {}
         }
         Ok(Step::Other)
     }
 
-    fn switch_to(&mut self, id: u32, surfaces: &mut Surfaces) -> Result<()> {
-        self.with_pipeline(|pipeline| pipeline.leave_thread());
+    pub(super) fn switch_to(&mut self, id: u32, surfaces: &mut Surfaces) -> Result<()> {
+        self.with_pipeline(Pipeline::leave_thread);
         if !self.by_id.contains_key(&id) {
             let described =
                 self.described.get(&id).context("the trace uses a context that it does not describe")?;
@@ -172,6 +194,7 @@ impl Player {
             self.by_id.insert(id, self.contexts.len());
             self.contexts.push(LiveContext {
                 number,
+                id,
                 proxy,
                 api,
                 group,
@@ -200,6 +223,15 @@ impl Player {
         self.with_pipeline(|pipeline| pipeline.is_suspended()) == Some(true)
     }
 
+    pub(super) fn end_frame(&mut self) {
+        self.with_pipeline(Pipeline::end_frame);
+    }
+
+    fn writable_mapping(&mut self, buffer: u32) -> Option<*mut [u8]> {
+        let mapped = self.with_pipeline(|pipeline| mapping_of(pipeline.inspect(), buffer))??;
+        (mapped.access & MAP_WRITE_BIT != 0).then_some(mapped.memory)
+    }
+
     /// Sends any draws that are held.
     pub fn flush(&mut self) {
         self.with_pipeline(|pipeline| pipeline.flush());
@@ -215,7 +247,7 @@ impl Player {
     }
 
     #[inline]
-    pub(super) fn context(&mut self) -> &mut LiveContext {
+    pub fn context(&mut self) -> &mut LiveContext {
         &mut self.contexts[self.current.unwrap_or_default()]
     }
 
@@ -287,10 +319,12 @@ impl Player {
         if matches!(effect, Effect::Wait) {
             self.wait_as_recorded(command, call, words);
         }
-        call.synthetic.then(|| self.with_pipeline(Pipeline::hand_over));
+        if let Some(taping) = &self.taping {
+            taping.spare_older_objects(command, words, &mut self.scratch);
+        }
         // SAFETY: the context is current, and every pointer has been made or checked here.
-        let result = unsafe { dispatch(LiveCall::new(command, words)) };
-        call.synthetic.then(|| self.with_pipeline(Pipeline::drop_counts));
+        let make = || unsafe { dispatch(LiveCall::new(command, words)) };
+        let result = if call.synthetic { self.uncounted(make) } else { make() };
         match effect {
             Effect::Set(_) if command.core() == Command::UseProgram => {
                 self.context().program = words[0] as u32
@@ -302,6 +336,9 @@ impl Player {
             | Effect::Begin
             | Effect::End => {}
             _ => self.learn_names(command, call, words, result),
+        }
+        if let Some(taping) = &mut self.taping {
+            taping.add_call(command, words, result, &mut self.scratch);
         }
         Ok(())
     }
@@ -358,7 +395,9 @@ impl Player {
                 if parameter.written && !command.effect().only_reads() {
                     let live = self.scratch.names(at, index + 1)[index];
                     self.names(kind).insert(kind, recorded, live);
-                } else if command.name().starts_with("glDelete") {
+                } else if command.name().starts_with("glDelete")
+                    && self.scratch.names(at, index + 1).get(index) != Some(&0)
+                {
                     self.names(kind).remove(kind, recorded);
                 }
             }
@@ -378,6 +417,47 @@ impl Player {
     /// How many calls have been left out that might have changed the picture.
     pub fn skipped_calls(&self) -> u64 {
         self.refusals.values().sum()
+    }
+
+    /// What the trace calls the context that is current.
+    pub fn context_id(&self) -> Option<u32> {
+        Some(self.contexts[self.current?].id)
+    }
+
+    /// The trace's name for each object of the current context, by its kind and its name here.
+    pub fn recorded_names(&mut self) -> rustc_hash::FxHashMap<(ObjectKind, u32), u32> {
+        let mut names: rustc_hash::FxHashMap<_, _> = self.shared().reversed().collect();
+        names.extend(self.context().names.reversed());
+        names
+    }
+
+    /// Puts the calls that follow on a tape, and drops any that was being made. Until it is finished, the deletion of
+    /// an older object does nothing.
+    pub fn start_tape(&mut self) {
+        self.taping =
+            Some(Box::new(Taping::new(self.entries.clone(), self.context_id().unwrap_or(u32::MAX))));
+    }
+
+    pub fn tape_len(&self) -> usize {
+        self.taping.as_ref().map_or(0, |taping| taping.len())
+    }
+
+    /// Gives none if the tape would be too large.
+    pub fn finish_tape(&mut self, surfaces: &Surfaces) -> Option<Tape> {
+        let taping = self.taping.take()?;
+        for command in taping.commands() {
+            self.can_call(command, surfaces);
+        }
+        taping.finish(|buffer| Some(self.writable_mapping(buffer)?.cast::<u8>() as u64))
+    }
+
+    /// Makes calls that are the recorder's or the replay's own, and so in no count.
+    #[inline]
+    pub(super) fn uncounted<R>(&mut self, calls: impl FnOnce() -> R) -> R {
+        self.with_pipeline(Pipeline::hand_over);
+        let result = calls();
+        self.with_pipeline(Pipeline::drop_counts);
+        result
     }
 
     /// Says on standard error which calls were not made.

@@ -1,7 +1,9 @@
 //! Brings the shadow state up to date with a call that the fast path could not settle, once it has been forwarded.
 
 use super::parameters::Parameter;
-use super::{Change, Knowledge, Notice, Repeat, State, VertexArray, current_matrix, query};
+use super::{
+    Change, Inventory, Knowledge, Notice, Objects, Repeat, State, VertexArray, current_matrix, query,
+};
 use crate::gl::enums::{self, *};
 use crate::gl::{
     AnyCommand, BufferOp, BufferRef, Check, Command, Driver, Family, Known, LiveCall, ObjectKind, Owner, Row,
@@ -259,7 +261,10 @@ impl State {
         // Counting primitives and bytes can take reading a draw's indices.
         let counts_indices = self.reads_program_memory || self.modes.has_ever_restarted();
         let keeps_copy = self.keeps_copies || counts_indices && call.args().uint(0) == ELEMENT_ARRAY_BUFFER;
-        let buffers = &mut self.share.objects().buffers;
+        let Objects { buffers, inventory, .. } = &mut *self.share.objects();
+        if let Some(name) = name.filter(|_| matches!(op, BufferOp::Data | BufferOp::Storage)) {
+            inventory.follow_buffer(name, call.args());
+        }
         if !name.is_some_and(|name| keeps_copy && buffers.copy_upload(op, name, call)) {
             buffers.note_uncopied(op, name, succeeded);
             if let Some(name) = name.filter(|_| !keeps_copy) {
@@ -269,8 +274,15 @@ impl State {
         self.share.tell_others(Notice::Edited);
     }
 
-    /// Keeps the size of a texture's first level, if the call gives it one.
+    /// Keeps what a call gives a texture or a renderbuffer.
     pub fn follow_texture_storage(&mut self, driver: &mut Driver, call: LiveCall) {
+        if Inventory::follows(call.command(), call.args()) {
+            let name = Inventory::subject(call.command(), call.args(), |kind, target| match kind {
+                ObjectKind::Renderbuffer => Some(self.learn(driver, Row::RENDERBUFFER.slot())?.first()),
+                _ => self.learn_bound_texture(driver, Family::TEXTURE.row(target)?),
+            });
+            self.share.objects().inventory.follow(call.command(), call.args(), name);
+        }
         let Some(level) = first_level(call.command(), call.args()) else { return };
         let target = match call.args().uint(0) {
             name if call.command().core() == Command::TextureStorage2D => {

@@ -104,7 +104,7 @@ fn is_sampler(gl_type: u32) -> bool {
 }
 
 #[allow(non_upper_case_globals, reason = "GL spells the matrix types so")]
-fn shape_of(gl_type: u32) -> Option<Shape> {
+pub fn shape_of(gl_type: u32) -> Option<Shape> {
     let vector = |scalar, vec2: u32| Shape::vector(scalar, (gl_type - vec2 + 2) as u8);
     Some(match gl_type {
         FLOAT => Shape::vector(Scalar::Float, 1),

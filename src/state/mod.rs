@@ -11,6 +11,7 @@ mod follow;
 mod forget;
 mod immediate;
 mod introspect;
+mod inventory;
 mod learn;
 mod mailbox;
 mod matrices;
@@ -42,7 +43,10 @@ pub use immediate::list_entry_size;
 pub use immediate::{DisplayLists, Executed, Immediate};
 #[cfg(feature = "trace")]
 pub use introspect::attached_shaders;
-pub use introspect::{active_attributes, active_uniforms};
+pub use introspect::{active_attributes, active_uniforms, shape_of};
+pub use inventory::Inventory;
+#[cfg(feature = "cli")]
+pub use inventory::Storage;
 pub use mailbox::{DirtyFlag, Mailbox, Notice};
 pub use matrices::{MatrixStacks, current_matrix};
 pub use modes::Modes;

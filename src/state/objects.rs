@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Buffers, DisplayLists, Mailbox, Notice, Parameters};
+use super::{Buffers, DisplayLists, Inventory, Mailbox, Notice, Parameters};
 use crate::gl::{Family, ObjectKind, Row};
 
 const SMALL_NAMES: usize = 8192;
@@ -97,6 +97,7 @@ pub struct Objects {
     pub programs: FxHashMap<u32, SharedProgram>,
     pub lists: DisplayLists,
     pub labels: FxHashMap<(ObjectKind, u32), String>,
+    pub inventory: Inventory,
     pub(super) small_names: Arc<SmallNames>,
 }
 
@@ -113,6 +114,7 @@ impl Objects {
             programs: FxHashMap::default(),
             lists: DisplayLists::default(),
             labels: FxHashMap::default(),
+            inventory: Inventory::default(),
             small_names,
         }
     }
@@ -125,6 +127,7 @@ impl Objects {
     pub fn remove(&mut self, kind: ObjectKind, name: u32) {
         self.labels.remove(&(kind.namespace(), name));
         self.parameters.remove(kind, name);
+        self.inventory.remove(kind, name);
         match kind {
             ObjectKind::Buffer => self.buffers.remove(name),
             ObjectKind::Texture => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BreakReason, Choice, MemoryUse, Optimize, TimeSplit};
+use super::{BreakReason, Choice, Experiment, MemoryUse, Optimize, TimeSplit};
 
 /// One frame's calls by kind, as the program made them or as the driver received them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,7 +71,8 @@ pub struct FrameStats {
     pub frame_ms: f64,
     /// Submit time: from the frame's first GL call to its end, with whatever the program did in between.
     pub cpu_ms: f64,
-    /// The GPU's time over the same calls. It arrives a few frames late, and not at all without timer queries.
+    /// The GPU's work on the same calls. It arrives a few frames late. There is none without timer queries, or where
+    /// it cannot be told from the time that the GPU stood idle.
     pub gpu_ms: Option<f64>,
     /// The optimisations that were in force.
     pub optimize: Optimize,
@@ -84,6 +85,9 @@ pub struct FrameStats {
     /// The frame was [analysed](crate::Profiler::analyze), which adds to its times.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub analyzed: bool,
+    /// What was left out of its drawing, which changed its picture.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub experiment: Option<Experiment>,
     /// Where the frame's time went. An older trace has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub split: Option<TimeSplit>,
@@ -97,6 +101,7 @@ pub struct FrameStats {
 
 /// How often one GL function was called in a frame.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct FunctionCount {
     /// By the program.
     pub asked: u64,
@@ -124,6 +129,18 @@ pub struct DeviceInfo {
     pub renderer: String,
     /// `GL_VERSION`.
     pub version: String,
+}
+
+impl DeviceInfo {
+    /// Whether it draws on the CPU.
+    pub fn is_software(&self) -> bool {
+        is_software_renderer(&self.renderer)
+    }
+}
+
+pub fn is_software_renderer(renderer: &str) -> bool {
+    let names = ["llvmpipe", "softpipe", "SwiftShader", "Software Rasterizer", "Software Renderer"];
+    names.iter().any(|name| renderer.contains(name))
 }
 
 /// Is given each frame once its figures are final.

@@ -48,6 +48,35 @@ pub fn with_causes(error: &anyhow::Error) -> String {
     text
 }
 
+/// Displays with a unit that suits its size.
+#[cfg(feature = "cli")]
+#[derive(Clone, Copy)]
+pub struct Bytes(pub u64);
+
+#[cfg(feature = "cli")]
+impl fmt::Display for Bytes {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self.0 {
+            0..0x400 => write!(formatter, "{} bytes", self.0),
+            0x400..0x10_0000 => write!(formatter, "{} KiB", (self.0 + 512) >> 10),
+            _ => write!(formatter, "{:.1} MiB", self.0 as f64 / f64::from(1 << 20)),
+        }
+    }
+}
+
+/// Displays with a comma between each three digits.
+#[derive(Clone, Copy)]
+pub struct Grouped(pub u64);
+
+impl fmt::Display for Grouped {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self.0 {
+            0..1000 => write!(formatter, "{}", self.0),
+            _ => write!(formatter, "{},{:03}", Self(self.0 / 1000), self.0 % 1000),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

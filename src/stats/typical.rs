@@ -9,6 +9,7 @@ pub struct FrameSample {
     pub frame_ms: f64,
     pub gpu_ms: Option<f64>,
     pub split: Option<TimeSplit>,
+    pub calls: u64,
     pub draws: u64,
     /// It has the program's set-up or an analysis in its time.
     pub is_inflated: bool,
@@ -21,6 +22,7 @@ impl From<&FrameStats> for FrameSample {
             frame_ms: stats.frame_ms,
             gpu_ms: stats.gpu_ms,
             split: stats.split,
+            calls: stats.asked.calls,
             draws: stats.asked.draws,
             is_inflated: stats.frame == 0 || stats.analyzed,
         }
@@ -91,6 +93,7 @@ mod tests {
             frame_ms,
             gpu_ms: None,
             split: None,
+            calls: draws,
             draws,
             is_inflated: frame == 0,
         };

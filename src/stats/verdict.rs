@@ -30,7 +30,7 @@ pub enum Bound {
 ///
 /// ```
 /// # let profiler = glowscope::Profiler::new();
-/// if let Some(verdict) = glowscope::Verdict::of(&profiler.frames_since(0)) {
+/// if let Some(verdict) = profiler.verdict() {
 ///     println!("{verdict} {}", verdict.advice());
 /// }
 /// ```
@@ -89,9 +89,13 @@ pub fn steady_rate(frames: &[FrameSample]) -> Option<u32> {
     let mut times: Vec<_> = frames.iter().map(|frame| frame.frame_ms).collect();
     let [low, high] = [0.25, 0.75].map(|share| quantile(&mut times, share));
     times.retain(|time| (low..=high).contains(time));
-    let usual = times.iter().sum::<f64>() / times.len() as f64;
-    let is_near = |rate: &u32| (usual * f64::from(*rate) / 1000.0 - 1.0).abs() < 0.015;
-    REFRESH_RATES.into_iter().find(is_near).filter(|_| high - low < 0.15 * usual)
+    refresh_rate(times.iter().sum::<f64>() / times.len() as f64, high - low)
+}
+
+/// The rate that frames hold to, from the mean and the range of the middle half of their times.
+pub fn refresh_rate(usual_ms: f64, range_ms: f64) -> Option<u32> {
+    let is_near = |rate: &u32| (usual_ms * f64::from(*rate) / 1000.0 - 1.0).abs() < 0.012;
+    REFRESH_RATES.into_iter().find(is_near).filter(|_| range_ms < 0.15 * usual_ms)
 }
 
 impl Verdict {
@@ -182,10 +186,12 @@ impl fmt::Display for Verdict {
             (Bound::Gpu, "the GPU", self.gpu_ms),
             (Bound::Driver, "the driver", self.driver_ms),
             (Bound::Program, "the program", self.program_ms),
+            (Bound::Vsync, "vsync", self.vsync_ms),
         ];
-        if self.vsync_ms > 0.0 {
-            parts.push((Bound::Vsync, "vsync", self.vsync_ms));
-        }
+        // A replay of an older trace cannot know the program's time.
+        parts.retain(|&(part, _, time)| {
+            time > 0.0 || part == self.bound || matches!(part, Bound::Gpu | Bound::Driver)
+        });
         parts.sort_by(|a, b| (b.0 == self.bound).cmp(&(a.0 == self.bound)).then(b.2.total_cmp(&a.2)));
         let (_, limit, time) = parts[0];
         write!(formatter, "Bound by {limit}, which takes {}", Milliseconds(time))?;

@@ -11,15 +11,42 @@ const BAR_WIDTH: f32 = 12.0;
 #[derive(Default)]
 pub struct CallList {
     top: f64,
+    /// How far it is scrolled sideways, and the width of the longest row in view.
+    left: f32,
+    widest: f32,
     /// The selection that has been scrolled to.
     pub shown: Option<u64>,
 }
 
 impl CallList {
+    fn scroll_sideways(&mut self, ui: &mut Ui, list: Rect, bar: Rect) {
+        let most = (std::mem::take(&mut self.widest) - list.width()).max(0.0);
+        if let Some(pointer) =
+            ui.interact(bar, ui.scope_id().with("low bar"), Sense::drag()).interact_pointer_pos()
+        {
+            self.left = (pointer.x - bar.left()) / bar.width() * most;
+        }
+        if ui.rect_contains_pointer(list) {
+            self.left -= ui.input(|input| input.smooth_scroll_delta.x);
+        }
+        self.left = self.left.clamp(0.0, most);
+        if most > 0.0 {
+            let thumb = pos2(bar.left() + self.left / most * (bar.width() - 48.0), bar.top());
+            ui.painter().rect_filled(bar, 0.0, ui.visuals().extreme_bg_color);
+            ui.painter().rect_filled(
+                Rect::from_min_size(thumb, vec2(48.0, BAR_WIDTH)),
+                3.0,
+                ui.visuals().weak_text_color(),
+            );
+        }
+    }
+
     /// Shows every call, or those at the positions in `only`. Gives the one that is clicked.
     pub fn ui(&mut self, ui: &mut Ui, index: &mut Index, only: Option<&[u64]>, selected: u64) -> Option<u64> {
         let (area, _) = ui.allocate_exact_size(ui.available_size(), Sense::hover());
+        let (area, low_bar) = area.split_top_bottom_at_y(area.bottom() - BAR_WIDTH);
         let (list, bar) = area.split_left_right_at_x(area.right() - BAR_WIDTH);
+        self.scroll_sideways(ui, list, low_bar);
         let (rows, visible) = (
             only.map_or(index.calls, |only| only.len() as u64),
             f64::from(area.height() / ROW_HEIGHT).floor(),
@@ -58,7 +85,9 @@ impl CallList {
                 vec2(list.width(), ROW_HEIGHT),
             );
             let call = index.row(position);
-            (position == selected).then(|| painter.rect_filled(place, 0.0, visuals.widgets.active.bg_fill));
+            if position == selected {
+                painter.rect_filled(place, 0.0, visuals.widgets.active.bg_fill);
+            }
             if only.is_none() && index.frame_at(position + 1) != index.frame_at(position) {
                 painter.hline(place.x_range(), place.bottom() - 0.5, (1.0, visuals.text_color()));
             }
@@ -68,8 +97,9 @@ impl CallList {
                 _ if call.redundant => ORANGE,
                 _ => visuals.text_color(),
             };
-            let text = &call.text[..call.text.floor_char_boundary(300)];
-            painter.text(place.left_center(), Align2::LEFT_CENTER, text, FontId::monospace(11.5), color);
+            let start = place.left_center() - vec2(self.left, 0.0);
+            let drawn = painter.text(start, Align2::LEFT_CENTER, call.text, FontId::monospace(11.5), color);
+            self.widest = self.widest.max(drawn.width());
             clicked = clicked.or(click.filter(|&at| place.contains(at)).map(|_| position));
         }
         clicked

@@ -9,6 +9,7 @@ use super::picture::Shortcuts;
 use crate::budget::FrameTable;
 use crate::gl::{Category, Command, Effect, ListOp};
 use crate::replay::{Line, Outline, progress_through};
+use crate::stats::FrameSample;
 use crate::trace::{Bookmark, Call, Event, Reader};
 
 const PAGE_CALLS: u64 = 256;
@@ -42,6 +43,7 @@ pub struct Index {
     pub program_calls: u64,
     pub frames: Vec<Frame>,
     pub stats: FrameTable,
+    pub recorded: Vec<FrameSample>,
 }
 
 fn is_draw(call: &Call) -> bool {
@@ -56,7 +58,11 @@ impl Index {
     pub fn read(path: &Path) -> Result<(Self, Outline, Shortcuts)> {
         let mut stats =
             FrameTable::of_stats(|name| matches!(name, "frame_ms" | "cpu_ms" | "draws" | "calls"));
-        let outline = Outline::read_with_frames(path, |frame| stats.push(frame))?;
+        let mut recorded = Vec::new();
+        let outline = Outline::read_with_frames(path, |frame| {
+            stats.push(frame);
+            recorded.push(frame.into());
+        })?;
         let (mut reader, progress) = (Reader::open(path)?, progress_through(path));
         let (mut pages, mut draws, mut frames, mut shortcuts) =
             (vec![(reader.bookmark(), 0)], Vec::new(), Vec::new(), Shortcuts::default());
@@ -90,6 +96,7 @@ impl Index {
                 program_calls: number,
                 frames,
                 stats,
+                recorded,
             },
             outline,
             shortcuts,
@@ -122,7 +129,9 @@ impl Index {
     pub fn row(&mut self, position: u64) -> Row {
         let page = position.min(self.calls - 1) / PAGE_CALLS;
         if !self.rows.contains_key(&page) {
-            (self.rows.len() >= MAX_PAGES).then(|| self.rows.clear());
+            if self.rows.len() >= MAX_PAGES {
+                self.rows.clear();
+            }
             let rows = self.read_page(page).unwrap_or_default();
             self.rows.insert(page, rows);
         }

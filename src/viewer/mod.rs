@@ -2,11 +2,15 @@
 
 mod calls;
 mod index;
+mod inspect;
+mod measured;
 mod picture;
 mod search;
 mod state;
 mod timeline;
+mod tree;
 mod ui;
+mod views;
 mod worker;
 
 use std::ops::ControlFlow;
@@ -84,7 +88,9 @@ impl Show for App {
     }
 
     fn finish(&mut self) -> Result<()> {
-        self.painter.iter_mut().for_each(egui_glow::Painter::destroy);
+        if let Some(painter) = &mut self.painter {
+            painter.destroy();
+        }
         Ok(())
     }
 }
@@ -128,8 +134,12 @@ mod tests {
 
         let mut quick = picture::start(path.clone(), outline.clone(), shortcuts);
         let mut whole = picture::start(path, outline, Default::default());
-        let pictures = [last, draws[1100], draws[1200]]
-            .map(|at| [&mut quick, &mut whole].map(|worker| answer(worker, (at, size)).0));
+        let pictures = [last, draws[1100], draws[1200]].map(|at| {
+            [&mut quick, &mut whole].map(|worker| {
+                answer(worker, picture::Question { position: at, size, wants_depth: false, inspected: None })
+                    .picture
+            })
+        });
         assert!(pictures.iter().all(|[quick, whole]| quick == whole));
         assert!(pictures[0][0] != pictures[2][0] && pictures[1][0] != pictures[2][0]);
     }

@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use anyhow::Result;
 use glow::HasContext;
 use rustc_hash::FxHashMap;
 
+use super::inspect::{self, Contents, ObjectId, Resource};
 use super::worker::Worker;
 use crate::analysis::{Tracker, with_seen};
 use crate::gl::enums::*;
@@ -123,22 +125,34 @@ struct Replay {
     position: u64,
 }
 
-/// Takes a call's position and the window's size then. Gives the framebuffer that is being drawn into after that
-/// call, and whether that is the window.
-pub fn start(
-    path: PathBuf,
-    outline: Arc<Outline>,
-    shortcuts: Shortcuts,
-) -> Worker<(u64, [u32; 2]), (Picture, bool)> {
-    Worker::start(move |kept: &mut Option<Replay>, (goal, size): (u64, [u32; 2]), job| {
+#[derive(Clone, Copy, PartialEq)]
+pub struct Question {
+    /// A call's, with the window's size then.
+    pub position: u64,
+    pub size: [u32; 2],
+    pub wants_depth: bool,
+    pub inspected: Option<ObjectId>,
+}
+
+/// How things are after the call.
+pub struct Answer {
+    /// The framebuffer that is being drawn into.
+    pub picture: Picture,
+    pub is_window: bool,
+    pub depth: Option<Result<Picture>>,
+    pub resources: Vec<Resource>,
+    /// Those of the inspected object, if it is among the resources, with its index there.
+    pub contents: Option<(usize, Result<Contents>)>,
+}
+
+pub fn start(path: PathBuf, outline: Arc<Outline>, shortcuts: Shortcuts) -> Worker<Question, Answer> {
+    Worker::start(move |kept: &mut Option<Replay>, question: Question, job| {
+        let goal = question.position;
         let replay = match kept.take().filter(|replay| replay.position <= goal + 1) {
             Some(so_far) => kept.insert(so_far),
             None => {
-                let surfaces = Surfaces::headless(
-                    outline.replay_api(&path)?,
-                    outline.size.map(|side| side.max(1)),
-                    outline.format(),
-                );
+                let surfaces =
+                    Surfaces::headless(outline.replay_api(&path)?, outline.surface_size(), outline.format());
                 let (reader, player) = (Reader::open(&path)?, Player::new(&outline));
                 kept.insert(Replay { reader, player, surfaces: surfaces?, position: 0 })
             }
@@ -162,16 +176,23 @@ pub fn start(
             }
             job.reach(replay.position)?;
         }
+        let Replay { player, surfaces, .. } = replay;
+        // SAFETY: the player keeps its context current.
+        let (gl, mut viewport) = (unsafe { surfaces.glow() }, [0; 4]);
         // SAFETY: the player keeps its context current, and a viewport has four values.
-        unsafe {
-            let (gl, mut viewport) = (replay.surfaces.glow(), [0; 4]);
+        let (framebuffer, picture) = unsafe {
             let framebuffer = gl.get_parameter_framebuffer(DRAW_FRAMEBUFFER_BINDING);
             gl.get_parameter_i32_slice(VIEWPORT, &mut viewport);
-            let reach = [0, 1].map(|axis| viewport[axis].saturating_add(viewport[axis + 2]).max(1) as u32);
-            Ok((
-                screenshot::read_from(&gl, framebuffer, if framebuffer.is_some() { reach } else { size }),
-                framebuffer.is_none(),
-            ))
-        }
+            let reach =
+                [0, 1].map(|axis| viewport[axis].saturating_add(viewport[axis + 2]).clamp(1, 8192) as u32);
+            let size = if framebuffer.is_some() { reach } else { outline.clamp_to_surface(question.size) };
+            (framebuffer, screenshot::read_from(&gl, framebuffer, size))
+        };
+        let depth = question.wants_depth.then(|| inspect::depth(&gl, framebuffer, picture.size));
+        let resources =
+            if player.context_id().is_some() { inspect::resources(player, &gl) } else { Vec::new() };
+        let inspected = resources.iter().position(|resource| Some(resource.id) == question.inspected);
+        let contents = inspected.map(|at| (at, resources[at].contents(player, surfaces)));
+        Ok(Answer { picture, is_window: framebuffer.is_none(), depth, resources, contents })
     })
 }

@@ -68,7 +68,9 @@ impl<Q: Clone + PartialEq + Send + 'static, A: Send + 'static> Worker<Q, A> {
         if self.question.as_ref() != Some(&question) {
             let number = self.shared.asked.fetch_add(1, Ordering::Relaxed) + 1;
             (self.question, self.is_busy) = (Some(question.clone()), true);
-            self.questions.iter().for_each(|questions| _ = questions.send((number, question.clone())));
+            if let Some(questions) = &self.questions {
+                _ = questions.send((number, question));
+            }
         }
         let latest = self.shared.asked.load(Ordering::Relaxed);
         let Some((_, answer)) = self.answers.try_iter().find(|(number, _)| *number == latest) else {

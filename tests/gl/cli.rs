@@ -155,7 +155,7 @@ fn a_disk_that_fills_is_reported_and_leaves_whole_rows() {
     let frames = column(&folder.path().join("a.csv"), "frame");
     assert!(
         (5..199).contains(&frames.len())
-            && std::fs::read_to_string(folder.path().join("a.csv")).unwrap().ends_with("naive,0,0\n")
+            && std::fs::read_to_string(folder.path().join("a.csv")).unwrap().ends_with(",,0\n")
     );
 }
 

@@ -285,7 +285,8 @@ fn draws_that_could_not_be_one_are_not_said_to_share_their_state() {
             gl.DrawArrays(LINES, 0, 2);
         }
     });
-    assert_eq!(kinds(&report), [Atlas, State, Target, Repeat, Lookup]);
+    // A render target cannot go into an atlas.
+    assert_eq!(kinds(&report), [Texture, State, Target, Repeat, Lookup]);
     assert_eq!(culprits(&report, State), [("glDrawArrays: the type of primitive", 1)]);
 }
 

@@ -159,6 +159,6 @@ fn the_panel_analyses_frames_only_while_its_findings_are_open() {
     assert!(profiler.frames_since(0).iter().all(|frame| !frame.analyzed));
     harness.get_by_label_contains("Findings").click();
     frames(&mut harness);
-    harness.get_by_label("29 a frame; saves 29 draws a frame");
+    harness.get_by_label_contains("(29 a frame; 29 fewer draws)");
     harness.get_by_label("29  uniform place of program 1");
 }

@@ -79,7 +79,7 @@ fn the_demos_window_takes_clicks_and_keys_and_exports() {
     );
     let live = folder.path().join("live.csv");
     wait_for_rows(&live, "off", 25);
-    display.xdotool("search --sync --name glowscope windowfocus mousemove 300 55 sleep 0.3 click 1");
+    display.xdotool("search --sync --name glowscope windowfocus mousemove 300 146 sleep 0.3 click 1");
     wait_for_rows(&live, "cache", 1);
     display.xdotool("key b");
     wait_for_rows(&live, "cache+batch", 25);

@@ -15,6 +15,18 @@ use crate::stats::Table;
 
 /// Where one of these has fallen by a quarter, a rise in another count is its price, as a batcher's uploads are.
 const TOTALS: [&str; 4] = ["calls", "draws", "driver_calls", "driver_draws"];
+/// Parts of the frame's time, one of which rises when another falls, and memory, which may be a price worth paying.
+const BY_NAME_ONLY: [&str; 9] = [
+    "program_ms",
+    "gl_ms",
+    "wait_ms",
+    "swap_ms",
+    "compile_ms",
+    "memory_bytes",
+    "texture_bytes",
+    "buffer_bytes",
+    "target_bytes",
+];
 /// Uploads may rise by this much a frame as that price, or by so much for each draw or other call that is saved.
 const FREE_UPLOAD_BYTES: f64 = 65536.0;
 const BYTES_A_SAVED_DRAW: f64 = 1024.0;
@@ -45,7 +57,9 @@ pub struct Arguments {
 
 impl Arguments {
     fn read(&self, path: &Path) -> Result<FrameTable> {
-        let is_measure = |name: &str| !matches!(name, "frame" | "analyzed") && is_number_column(name);
+        let is_measure = |name: &str| {
+            !matches!(name, "frame" | "analyzed") && !BY_NAME_ONLY.contains(&name) && is_number_column(name)
+        };
         let mut table = frame_table::read(path, |name| {
             if self.columns.is_empty() {
                 is_measure(name)

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use crate::analysis::Span;
+use crate::files::{self, FileKind};
 use crate::stats::FrameStats;
 
 const FRAME_TRACK: u64 = 1;
@@ -26,7 +27,8 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn create(path: &Path) -> Result<Self> {
-        let file = File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
+        let file = files::create(path, FileKind::Json)
+            .with_context(|| format!("cannot write {}", path.display()))?;
         let mut timeline = Self {
             path: path.into(),
             file: BufWriter::new(file),

@@ -1,26 +1,15 @@
 //! The report as one page, with no scripts and nothing to fetch. Every value in it is escaped.
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 
 use super::{Study, text};
-use crate::analysis::Finding;
 use crate::analysis::Report;
 use crate::budget::percentile;
-use crate::stats::Table;
+use crate::profile::page::{document, finding, table, verdict};
 
 /// A plot has at most this many bars.
 const MAX_BARS: usize = 300;
 const BINS: usize = 40;
-
-fn table(table: &Table) -> Markup {
-    html! {
-        table {
-            @for (at, row) in table.rows().iter().enumerate() {
-                tr { @for cell in row { @if at == 0 { th { (cell) } } @else { td { (cell) } } } }
-            }
-        }
-    }
-}
 
 /// Each bar has its height and its tooltip. One above `top` is cut off there, in another colour.
 fn plot(title: &str, bars: &[(f64, String)], top: f64, [top_label, left, right]: [String; 3]) -> Markup {
@@ -59,7 +48,9 @@ fn timeline(title: &str, frames: &[u64], values: &[f64]) -> Markup {
 
 fn histogram(title: &str, times: &[f64]) -> Markup {
     let (high, mut counts) = (usual_top(times).max(1e-6), [0_u32; BINS]);
-    times.iter().for_each(|time| counts[((time / high * BINS as f64) as usize).min(BINS - 1)] += 1);
+    for time in times {
+        counts[((time / high * BINS as f64) as usize).min(BINS - 1)] += 1;
+    }
     let bar = |(bin, count): (usize, u32)| {
         (count.into(), format!("{count} frames from {:.2} ms", bin as f64 * high / BINS as f64))
     };
@@ -73,67 +64,29 @@ fn histogram(title: &str, times: &[f64]) -> Markup {
     )
 }
 
-fn finding(report: &Report, finding: &Finding) -> Markup {
-    let share = finding.cost / report.findings[0].cost.max(1e-9) * 100.0;
-    html! {
-        details open[!finding.minor] {
-            summary { b { (finding.title) } " " span { (report.figures(finding)) } }
-            div.cost style={ "width:" (format!("{share:.1}")) "%" } title="Its cost beside the costliest finding's" {}
-            p { (finding.advice) }
-            table.culprits {
-                @for culprit in &finding.culprits {
-                    tr {
-                        td { (report.mean(culprit.count)) }
-                        td {
-                            (culprit.what)
-                            @for site in &culprit.sites {
-                                div.site title=[site.line().and_then(|line| line.file.as_ref())] {
-                                    (site) @if culprit.sites.len() > 1 { (format!(" ({:.0}%)", site.share * 100.0)) }
-                                }
-                            }
-                        }
-                    }
-                }
-                @if finding.more_culprits > 0 { tr { td {} td { "and " (finding.more_culprits) " more" } } }
-            }
-        }
-    }
-}
-
 pub fn page(study: &Study) -> String {
     let (report, frames) = (&study.report, &study.table.frames);
     let column = |name| study.table.column(name).unwrap_or_default();
     let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-                title { (study.trace) " - glowscope report" }
-                style { (PreEscaped(include_str!("page.css"))) }
-            }
-            body {
-                h1 { "glowscope report" }
-                p.quiet { (text::heading(study)) }
-                @if !frames.is_empty() {
-                    div.grid {
-                        (timeline("Frame time, ms", frames, column("frame_ms")))
-                        (histogram("Frames by time", column("frame_ms")))
-                        (timeline("Draws", frames, column("draws")))
-                        (table(&text::overview(study)))
-                    }
-                }
-                h2 { "Findings, the costliest first" }
-                @if report.findings.iter().all(|each| each.minor) { p { (Report::ALL_MINOR) } }
-                @for each in &report.findings { (finding(report, each)) }
-                @if let Some(advice) = report.debug_info_advice() { p.quiet { (advice) } }
-                @if !study.has_call_sites { p.quiet { (text::CALL_SITES_HINT) } }
-                @if let Some(scopes) = text::scopes(study) { h2 { "Scopes" } (table(&scopes)) }
-                @if let Some((heading, predictions)) = text::predictions(study) { h2 { (heading) } (table(&predictions)) }
-                @if let Some(note) = &study.optimizer_note { p.quiet { (note) } }
+        @if let Some(known) = &study.report.verdict { (verdict(known)) }
+        p.quiet { (text::heading(study)) }
+        @if let Some(caveats) = text::caveats(study) { p.quiet { (caveats) } }
+        @if !frames.is_empty() {
+            div.grid {
+                (timeline("Frame time, ms", frames, column("frame_ms")))
+                (histogram("Frames by time", column("frame_ms")))
+                (timeline("Draws", frames, column("draws")))
+                (table(&text::overview(study)))
             }
         }
+        h2 { "Findings, the largest saving first" }
+        @if report.findings.iter().all(|each| each.minor) { p { (Report::ALL_MINOR) } }
+        @for each in &report.findings { (finding(report, each)) }
+        @if let Some(advice) = report.debug_info_advice() { p.quiet { (advice) } }
+        @if !study.has_call_sites { p.quiet { (text::CALL_SITES_HINT) } }
+        @if let Some(scopes) = text::scopes(study) { h2 { "Scopes" } (table(&scopes)) p.quiet { (text::SCOPES_NOTE) } }
+        @if let Some((heading, predictions)) = text::predictions(study) { h2 { (heading) } (table(&predictions)) }
+        @if let Some(note) = &study.optimizer_note { p.quiet { (note) } }
     };
-    page.into_string()
+    document("report", &study.trace, page)
 }

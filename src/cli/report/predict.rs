@@ -51,9 +51,8 @@ fn one(path: &Path, outline: &Outline, frames: &[u64], optimize: Optimize) -> Re
 /// Gives a note too, if the driver is not the one that was recorded.
 pub fn all(path: &Path, outline: &Outline, table: &FrameTable) -> Result<(Vec<Prediction>, Option<String>)> {
     let calls = table.column("calls").map_err(anyhow::Error::msg)?.iter();
-    let within = calls
-        .scan(0.0, |sum, calls| (std::mem::replace(sum, *sum + calls) < MAX_CALLS).then_some(()))
-        .count();
+    let calls_before = calls.scan(0.0, |sum, calls| Some(std::mem::replace(sum, *sum + calls)));
+    let within = calls_before.take_while(|&sum| sum < MAX_CALLS).count();
     let frames = Some(&table.frames[..within])
         .filter(|frames| !frames.is_empty())
         .context("the trace has no frames")?;

@@ -11,7 +11,7 @@ use super::collector::Collector;
 use super::program::Program;
 use crate::overlay::{Input, Overlay};
 use crate::preload::protocol::Order;
-use crate::stats::Optimize;
+use crate::stats::{Experiment, Optimize};
 use crate::surfaces::Surfaces;
 use crate::window::{Loader, Show, Stage, Surface};
 
@@ -23,12 +23,19 @@ struct Live<'a> {
     program: &'a mut Program,
     graphics: Option<(glow::Context, Overlay)>,
     sent: Optimize,
+    sent_experiment: Option<Experiment>,
 }
 
 /// Returns when the program ends, or the window is closed.
 pub fn show(events: EventLoop<()>, collector: &Collector, program: &mut Program) -> Result<()> {
     let stage = Stage { headless: false, api: None, size: [382, 720], vsync: false, exact_format: None };
-    let mut live = Live { collector, program, graphics: None, sent: collector.profiler().optimize() };
+    let mut live = Live {
+        collector,
+        program,
+        graphics: None,
+        sent: collector.profiler().optimize(),
+        sent_experiment: None,
+    };
     crate::window::run(events, &stage, "glowscope live", &mut live)
 }
 
@@ -59,6 +66,10 @@ impl Show for Live<'_> {
         let wanted = self.collector.profiler().optimize();
         if std::mem::replace(&mut self.sent, wanted) != wanted {
             self.collector.send(Order::Optimize(wanted));
+        }
+        let experiment = self.collector.profiler().experiment();
+        if std::mem::replace(&mut self.sent_experiment, experiment) != experiment {
+            self.collector.send(Order::Experiment(experiment));
         }
         let frames = std::mem::take(&mut self.collector.profiler().history().frames_to_analyze);
         if frames > 0 {

@@ -88,9 +88,9 @@ impl Module {
 
     /// The functions that a return address is in, the inlined ones first.
     fn functions_at(&self, address: u64) -> Vec<SourceLine> {
-        let unknown = SourceLine { module: self.name.clone(), ..Default::default() };
-        let Some(loader) = &self.loader else { return vec![unknown] };
         let call = address.saturating_sub(1);
+        let unknown = SourceLine { module: self.name.clone(), address: Some(call), ..Default::default() };
+        let Some(loader) = &self.loader else { return vec![unknown] };
         let readable =
             |name: &str| without_type_arguments(addr2line::demangle_auto(name.into(), None).into_owned());
         let mut functions = Vec::new();
@@ -101,6 +101,7 @@ impl Module {
                     file: frame.location.as_ref().and_then(|location| Some(location.file?.to_owned())),
                     line: frame.location.as_ref().and_then(|location| location.line),
                     function: name.as_deref().or_else(|| loader.find_symbol(call)).map(readable),
+                    address: unknown.address.filter(|_| frame.location.is_none()),
                     ..unknown.clone()
                 });
             }

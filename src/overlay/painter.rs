@@ -218,6 +218,7 @@ impl Overlay {
         pixels_per_point: f32,
         mut controls: impl FnMut(&mut Ui),
     ) {
+        let started = Instant::now();
         if !self.is_broken
             && catch_unwind(AssertUnwindSafe(|| self.paint_frame(size, pixels_per_point, &mut controls)))
                 .is_err()
@@ -225,6 +226,7 @@ impl Overlay {
             self.is_broken = true;
             crate::warn("a panic while painting has stopped the overlay");
         }
+        self.panel.comparison.profiler().history().add_profiler_time(started.elapsed());
     }
 
     fn paint_frame(&mut self, size: [u32; 2], pixels_per_point: f32, mut controls: &mut dyn FnMut(&mut Ui)) {

@@ -177,10 +177,7 @@ impl Pipeline {
             .filter(|(command, _)| matches!(command.role(), Role::Compile | Role::Link));
         history.carried_compiles += compiles.map(|(_, calls)| calls).sum::<u64>();
         let spent = self.settle_times(history.last().map_or(0.0, |last| last.frame_ms));
-        match history.carried_times.iter_mut().find(|(thread, _)| *thread == thread_key()) {
-            Some((_, carried)) => *carried += spent,
-            None => history.carried_times.push((thread_key(), spent)),
-        }
+        history.carry_time(spent);
         self.frame.has_drawn |= asked.draws > 0;
         self.frame.earlier_draws += asked.draws + asked.clears;
         self.tally.clear();

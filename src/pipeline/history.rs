@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
+use super::stopwatch::Spent;
+use super::timing::thread_key;
 use crate::gl::Command;
 use crate::optimize::Tuner;
 use crate::stats::{
@@ -31,7 +33,7 @@ pub struct History {
     /// What was asked and sent in contexts other than the one that will end the frame.
     pub carried: (Counts, Counts),
     /// The time of those calls by thread, and the compiles among them.
-    pub(super) carried_times: Vec<(usize, super::stopwatch::Spent)>,
+    pub(super) carried_times: Vec<(usize, Spent)>,
     pub(super) carried_compiles: u64,
     /// Stands in for the details where the frames are another process's.
     pub mirrored_detail: Option<FrameDetail>,
@@ -55,6 +57,22 @@ impl History {
 
     pub fn since(&self, frame: u64) -> impl Iterator<Item = &FrameStats> {
         self.frames.range(Self::position(&self.frames, frame)..)
+    }
+
+    /// Takes time that this thread has spent in the frame in progress.
+    pub(super) fn carry_time(&mut self, spent: Spent) {
+        match self.carried_times.iter_mut().find(|(thread, _)| *thread == thread_key()) {
+            Some((_, carried)) => *carried += spent,
+            None => self.carried_times.push((thread_key(), spent)),
+        }
+    }
+
+    /// Takes time that would otherwise pass for the program's own work.
+    #[cfg(feature = "overlay")]
+    pub fn add_profiler_time(&mut self, time: std::time::Duration) {
+        let mut spent = Spent::default();
+        spent.timed.profiler = time.as_nanos() as f64;
+        self.carry_time(spent);
     }
 
     /// The typical ones of the last few seconds, among those that were drawn as the last one was.

@@ -139,13 +139,17 @@ impl Verdict {
         Some(verdict.decided())
     }
 
+    /// Whether the CPU and the GPU work one after the other, so that a saving in either shortens the frame.
+    fn take_turns(&self) -> bool {
+        self.program_ms + self.driver_ms + self.gpu_ms < 1.1 * self.frame_ms
+    }
+
     /// Sets `bound` from the times.
     pub(crate) fn decided(mut self) -> Self {
         let cpu_ms = self.program_ms + self.driver_ms;
         // A GPU works beside the CPU, so it is the limit only if it takes longer than both of the CPU's parts. Where
         // the frame shows that they take turns, the largest part is the limit.
-        let take_turns = cpu_ms + self.gpu_ms < 1.1 * self.frame_ms;
-        let rival_ms = if take_turns { self.program_ms.max(self.driver_ms) } else { cpu_ms };
+        let rival_ms = if self.take_turns() { self.program_ms.max(self.driver_ms) } else { cpu_ms };
         // A frame that misses every other refresh waits too, but its work is what made it miss.
         let misses_refreshes = self.frame_ms > 24.0 && cpu_ms.max(self.gpu_ms) > self.frame_ms / 2.0;
         self.bound = if self.vsync_ms > 0.1 * self.frame_ms && !misses_refreshes {
@@ -162,7 +166,14 @@ impl Verdict {
 
     /// What follows from it, as a sentence or two.
     pub fn advice(&self) -> &'static str {
+        let matters = |ms: f64| self.take_turns() && ms > self.frame_ms / 5.0;
         match self.bound {
+            Bound::Gpu if matters(self.driver_ms) => {
+                "Cutting calls or draws will help only in part: shade fewer pixels or vertices, or make them cheaper."
+            }
+            Bound::Driver if matters(self.gpu_ms) => {
+                "Fewer draws, state changes and uploads will help more than cheaper shaders."
+            }
             Bound::Gpu => {
                 "Cutting calls or draws will not help: shade fewer pixels or vertices, or make them cheaper."
             }
@@ -241,6 +252,14 @@ mod tests {
     #[test]
     fn a_gpu_that_keeps_up_with_a_busy_cpu_is_not_the_limit() {
         assert_eq!(Verdict::of(&frames([7.0, 6.0, 0.0, 0.1], Some(9.0))).unwrap().bound, Bound::Program);
+    }
+
+    #[test]
+    fn the_lesser_part_is_ruled_out_only_if_it_is_small_or_hidden() {
+        let advice = |times, gpu_ms| Verdict::of(&frames(times, Some(gpu_ms))).unwrap().advice();
+        assert!(advice([1.0, 1.0, 0.0, 18.0], 18.0).contains("will not help"));
+        assert!(advice([1.0, 7.0, 0.0, 12.0], 20.0).contains("will not help"));
+        assert!(advice([1.0, 7.0, 0.0, 12.0], 12.0).contains("only in part"));
     }
 
     #[test]

@@ -109,7 +109,7 @@ fn layers_are_charged_to_their_own_pass_and_scope() {
     );
 
     let report = succeed(folder.path(), "report a.gltrace", &[]);
-    assert!(report.starts_with("Bound by the GPU") && report.contains("will not help"), "{report}");
+    assert!(report.starts_with("Bound by the GPU") && report.contains("shade fewer"), "{report}");
     assert!(report.contains("Blended layers cover the screen") && report.contains("ms to draw"), "{report}");
 }
 

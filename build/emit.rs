@@ -154,14 +154,14 @@ pub fn thunks(commands: &[Command]) -> String {
         let effect = qualified(&command.effect);
         let known =
             format!("struct {name};impl Known for {name}{{const EFFECT:Option<Effect>=Some({effect});}}\n");
-        let fast = |tier, next| branch(format!("fast_path::<{name}>({call},Tier::{tier})"), next);
+        let fast = |only_observes, next| branch(format!("fast_path::<{name},{only_observes}>({call})"), next);
         let recorded = format!("recorded_fast_path::<{name}>({call},const{{Command::{name}.parameters()}})");
         let full = format!(
             "if is_likely_recording(){{return recorded{name}({arguments})}}{}",
-            fast("SingleValues", "recorded")
+            fast(false, "recorded")
         );
         known
-            + &define("", "gl", reported + &fast("Observing", "full"))
+            + &define("", "gl", reported + &fast(true, "full"))
             + &define("#[inline(never)]", "full", full)
             + &define("#[inline(never)]", "recorded", branch(recorded, "slow"))
             + &define("#[inline(never)]", "slow", dispatched("dispatch_declined"))

@@ -99,8 +99,12 @@ fn tag_bit(table: &Table, tag: Option<&str>) -> u16 {
     tag.map_or(0, |tag| 1 << tags.binary_search(&tag).unwrap_or_else(|_| panic!("no row has the tag {tag}")))
 }
 
-fn place(row: &Row) -> String {
-    format!("Owner::{},Per::{}", row.get("owner").unwrap_or("Context"), row.get("per").unwrap_or("One"))
+fn owner(row: &Row) -> String {
+    format!("Owner::{}", row.get("owner").unwrap_or("Context"))
+}
+
+fn per(row: &Row) -> String {
+    format!("Per::{}", row.get("per").unwrap_or("One"))
 }
 
 fn row_info(table: &Table, at: usize) -> String {
@@ -165,7 +169,7 @@ fn row_constants(table: &Table) -> String {
     for at in order {
         let row = &table.rows[at];
         let append = |rows: &mut Vec<String>, list: &str| {
-            rows.push(format!("Per::{}", row.get("per").unwrap_or("One")));
+            rows.push(per(row));
             format!("cells_before({list},{})", rows.len() - 1)
         };
         let first_cell = match row.get("owner") {
@@ -174,12 +178,15 @@ fn row_constants(table: &Table) -> String {
             Some(_) => "0".into(),
         };
         text += &format!(
-            "const ROW_{at}:Row=Row::new({at},{first_cell},({}),[{},{}],{},{});\n",
-            place(row),
+            "const ROW_{at}:Row=Row{{id:{at},first_cell:{first_cell},owner:{},per:{},tag:{},undoes:{},defers:{},\
+             needs_slow_path:{},has_checks:{}}};\n",
+            owner(row),
+            per(row),
             tag_bit(table, row.get("tag")),
             tag_bit(table, row.get("undoes")),
             row.get("defers").is_some(),
             row.get("slow").or(row.get("mode")).is_some(),
+            row.get("valid").is_some(),
         );
         if let Some(name) = row.constant() {
             text += &format!("impl Row{{pub const {name}:Row=ROW_{at};}}\n");
@@ -319,18 +326,24 @@ fn setter(table: &Table, template: &Template, command: &Command, salt: usize) ->
     let common = |text: &dyn Fn(&Row) -> String| {
         let mut texts: Vec<_> =
             table.rows_of(template.group).into_iter().map(|at| text(&table.rows[at])).collect();
+        texts.retain(|text| text != "&[]");
         texts.dedup();
-        if texts.len() == 1 { format!("Some({})", texts[0]) } else { "None".into() }
+        match &texts[..] {
+            [] => "Some(&[])".into(),
+            [text] => format!("Some({text})"),
+            _ => "None".into(),
+        }
     };
     format!(
-        "Setter{{rows:{rows},indices:{index},owner:{:?},target:{:?},values:{},is_provable:{},fields:{},checks:{},place:{},object:{}}}",
+        "Setter{{rows:{rows},indices:{index},owner:{:?},target:{:?},values:{},is_provable:{},fields:{},checks:{},row_owner:{},per:{},object:{}}}",
         at("owner"),
         at("target"),
         values(table, template, command, salt),
         !template.suffix.contains(['?', '~', '+']),
         common(&fields),
         common(&|row| checks(table, row)),
-        common(&|row| format!("({})", place(row))),
+        common(&owner),
+        common(&per),
         common(&|row| optional("ObjectKind", row.get("object"))),
     )
 }

@@ -36,7 +36,8 @@ pub struct Setter {
     /// These repeat what all its rows have in common, so that an entry point has it as a constant.
     pub(super) fields: Option<&'static [Field]>,
     pub(super) checks: Option<&'static [Check]>,
-    pub(super) place: Option<(Owner, Per)>,
+    pub(super) row_owner: Option<Owner>,
+    pub(super) per: Option<Per>,
     pub(super) object: Option<Option<ObjectKind>>,
 }
 
@@ -197,6 +198,8 @@ impl Setter {
     #[inline(always)]
     pub fn checks(&self, row: Row) -> &'static [Check] {
         match self.checks {
+            Some([]) => &[],
+            _ if !row.has_checks => &[],
             Some(checks) => checks,
             None => row.info().checks,
         }
@@ -254,7 +257,7 @@ impl Setter {
 
     /// The binding row whose texture a call edits, where it does not name one.
     pub fn edited_target(&self, args: Args) -> Option<Row> {
-        let at = self.target.filter(|_| self.place.is_some_and(|(owner, _)| owner == Owner::Texture))?;
+        let at = self.target.filter(|_| self.row_owner == Some(Owner::Texture))?;
         Family::TEXTURE.row(args.uint(at.into()))
     }
 
@@ -282,9 +285,8 @@ impl Setter {
             Rows::ByTexture => return None,
             Rows::ByMatrixMode => Family::MATRIX.row(selectors.selected(Row::MATRIX_MODE.slot())?)?,
         };
-        if let Some(place) = self.place {
-            (row.owner, row.per) = place;
-        }
+        row.owner = self.row_owner.unwrap_or(row.owner);
+        row.per = self.per.unwrap_or(row.per);
         if matches!(self.indices, Indices::Range { .. }) || row.per == Per::Face {
             return None;
         }
@@ -401,6 +403,8 @@ impl Setter {
         match (row.owner, named) {
             (Owner::Context, _) => Some(0),
             (Owner::VertexArray, _) => selectors.vertex_array(named),
+            // No family mixes the rows of other owners with these, which keeps its entry points short.
+            _ if self.row_owner.is_none() => None,
             // The EXT forms take 0 for a target's default texture.
             (Owner::Texture, Some(name)) => {
                 Some(name).filter(|name| (1..Slot::DEFAULT_TEXTURES).contains(name))

@@ -187,6 +187,7 @@ pub struct Row {
     /// A change can wait in the journal.
     pub defers: bool,
     pub needs_slow_path: bool,
+    pub has_checks: bool,
 }
 
 /// The rest of what the table says of a row.
@@ -236,18 +237,6 @@ const fn cells_before(rows: &[Per], count: usize) -> u16 {
 }
 
 impl Row {
-    const fn new(
-        id: u16,
-        first_cell: u16,
-        place: (Owner, Per),
-        tags: [u16; 2],
-        defers: bool,
-        slow: bool,
-    ) -> Self {
-        let ((owner, per), [tag, undoes]) = (place, tags);
-        Self { id, first_cell, owner, per, tag, undoes, defers, needs_slow_path: slow }
-    }
-
     pub fn all() -> impl Iterator<Item = Self> + Clone {
         generated::ROWS.iter().copied()
     }
@@ -259,7 +248,8 @@ impl Row {
 
     #[inline(always)]
     pub fn info(self) -> &'static RowInfo {
-        &generated::INFOS[self.id()]
+        // Every row has one, and this way the fast path has no panic to prepare for.
+        &generated::INFOS[self.id().min(ROW_COUNT - 1)]
     }
 
     /// The context's own value of this row, or its first.

@@ -185,7 +185,11 @@ impl Context {
 
     /// [`Self::make_current`] for a caller who vouches for nothing.
     pub(super) fn try_make_current(self: &Arc<Self>) {
-        if !Thread::current().is_busy.get() && !self.become_owner(self.is_current_here() == Some(true)) {
+        if Thread::current().is_busy.get() {
+            return;
+        }
+        let is_current = self.is_current_here();
+        if is_current == Some(false) || !self.become_owner(is_current == Some(true)) {
             self.refuse("make_current");
         }
     }

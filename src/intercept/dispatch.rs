@@ -55,12 +55,13 @@ fn effect_of<K: Known>(call: LiveCall) -> Effect {
     known_or!(K::EFFECT, call.command().effect())
 }
 
-/// `K` must be the call's command.
+/// `K` must be the call's command. Each use needs a closure of its own, or `catch_unwind` is not inlined.
 #[inline(always)]
-pub fn fast_path<K: Known>(call: LiveCall, tier: Tier) -> Action {
+pub fn fast_path<K: Known, const ONLY_OBSERVES: bool>(call: LiveCall) -> Action {
     contained(
         #[inline(always)]
         || {
+            let tier = if ONLY_OBSERVES { Tier::Observing } else { Tier::SingleValues };
             let effect = effect_of::<K>(call);
             if effect.is_per_vertex()
                 && let Some(pipeline) = open_pipeline(FastPath::Primitive, tier)
@@ -112,7 +113,7 @@ fn forward(entry: Entry, call: LiveCall) -> u64 {
 /// Takes any call, and gives its result.
 #[inline(never)]
 pub fn dispatch(call: LiveCall) -> u64 {
-    match fast_path::<AnyCommand>(call, Tier::Everything) {
+    match fast_path::<AnyCommand, false>(call) {
         Action::Forward(entry) => forward(entry, call),
         Action::Withhold => 0,
         Action::SlowPath => dispatch_declined(call),

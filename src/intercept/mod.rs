@@ -4,6 +4,8 @@ mod context;
 mod dispatch;
 mod findings;
 mod native;
+#[cfg(all(test, feature = "cli"))]
+mod panic_tests;
 mod preloaded;
 mod profiler;
 #[cfg(feature = "trace")]
@@ -55,7 +57,7 @@ mod generated {
     use super::preloaded::report_call;
     use super::thread::is_likely_recording;
     use crate::gl::*;
-    use crate::pipeline::{Action, Tier};
+    use crate::pipeline::Action;
 
     pub struct Thunk(pub Pointer);
 

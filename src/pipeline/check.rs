@@ -5,6 +5,7 @@ use std::sync::{LazyLock, Mutex};
 
 use super::Pipeline;
 use crate::gl::enums::NO_ERROR;
+use crate::state::Knowledge;
 use crate::{lock, warn};
 
 /// Whether the environment asks for the check before every draw and at the end of every frame.
@@ -25,7 +26,9 @@ impl Pipeline {
         if self.saved_error == NO_ERROR {
             self.saved_error = pending_error;
         }
-        let mut found = self.gl.state.disagreements(&mut self.gl.driver);
+        self.has_seen_an_error |= self.saved_error != NO_ERROR;
+        let least = if self.has_seen_an_error { Knowledge::Learned } else { Knowledge::Claimed };
+        let mut found = self.gl.state.disagreements(&mut self.gl.driver, least);
         if self.gl.driver.GetError() != NO_ERROR {
             found.push("asking the driver for its state raised an error".into());
         }

@@ -124,7 +124,7 @@ impl Pipeline {
     pub fn fast_vertex<K: Known>(&mut self, call: LiveCall, effect: Effect) -> Action {
         let Some(entry) = self.fast_entries[call.command().index()] else { return Action::declined() };
         if let Effect::Set(setters) = known_or!(K::EFFECT, effect) {
-            self.gl.state.follow_vertex_attribute::<K>(call, &setters.all[0]);
+            self.gl.state.follow_vertex_attribute::<K>(call, known_or!(K::SETTER, &setters.all[0]));
         }
         if Immediate::is_vertex(effect, call.args()) {
             self.gl.state.immediate.add_vertex();
@@ -187,7 +187,7 @@ impl Pipeline {
 
     #[inline(always)]
     fn set<K: Known>(&mut self, setters: Setters, call: LiveCall, tier: Tier) -> Forwards {
-        let (setter, looks_up) = (&setters.all[0], tier > Tier::Observing);
+        let (setter, looks_up) = (known_or!(K::SETTER, &setters.all[0]), tier > Tier::Observing);
         // The batcher follows these.
         if looks_up && setter.possible_row() == Some(Row::CURRENT_ATTRIBUTE) && self.optimize.batch {
             return None;

@@ -42,6 +42,7 @@ impl Pipeline {
                 state.shared_storage = true;
                 state.expect_rebinds();
             }
+            Effect::Neutral if command.core() == Command::CreateVertexArrays => state.follow_new_arrays(call),
             Effect::CreateTextures => state.follow_new_textures(driver, call),
             Effect::Delete(_) => call.for_each_object(|kind, name| state.delete_object(kind, name)),
             Effect::CompileShader => state.note_compile(driver, args.uint(0)),

@@ -1,7 +1,8 @@
 //! Calls between Begin and End, or while a display list is compiled. They are counted and forwarded as they are.
 
 use super::Pipeline;
-use crate::gl::{AnyCommand, Category, Effect, Entry, Family, LiveCall, Mode, StackOp};
+use crate::gl::enums::LIST_INDEX;
+use crate::gl::{AnyCommand, Category, Effect, Entry, Family, ListOp, LiveCall, Mode, StackOp};
 use crate::state::{Notice, Work};
 
 impl Pipeline {
@@ -14,6 +15,13 @@ impl Pipeline {
         let result = self.forward(call, entry);
         if effect == Effect::End {
             self.end_experiment();
+        }
+        // Where Begin has failed, the list is begun. Otherwise it has raised the error that this question raises.
+        if effect == Effect::List(ListOp::NewList)
+            && self.gl.state.immediate.is_inside_primitive()
+            && self.gl.driver.integer(LIST_INDEX) != 0
+        {
+            self.gl.state.immediate.cancel_primitive();
         }
         self.follow_suspended(call, effect, result);
         self.follow_immediate(call, work);

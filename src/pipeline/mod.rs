@@ -127,6 +127,8 @@ pub struct Pipeline {
     doubts_objects: bool,
     /// An error of the program's that the proxy had to read in order to check for its own.
     saved_error: u32,
+    /// Some call has failed, so a value that the program gave may not be the driver's.
+    has_seen_an_error: bool,
     /// The result of the call in progress, once the driver has had it.
     pub forwarded: Option<u64>,
 }
@@ -162,6 +164,7 @@ impl Pipeline {
             ever_called: Default::default(),
             doubts_objects: false,
             saved_error: 0,
+            has_seen_an_error: false,
             forwarded: None,
         }
     }

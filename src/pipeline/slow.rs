@@ -95,6 +95,12 @@ impl Pipeline {
     #[cold]
     fn meet(&mut self, command: Command, entry: Entry) -> bool {
         self.ever_called.insert(command);
+        if command == Command::ActiveStencilFaceEXT {
+            // From now on these may set one face or both, so they are barriers.
+            for setter in [Command::StencilFunc, Command::StencilOp, Command::StencilMask] {
+                (self.offered[setter.index()], self.fast_entries[setter.index()]) = (Some(false), None);
+            }
+        }
         let offered = self.gl.state.device.offers(command);
         self.offered[command.index()] = Some(offered);
         self.reopen_fast_path(command, entry);
@@ -242,6 +248,7 @@ impl Pipeline {
             self.gl.with_batcher(|_, gl| gl.driver.IsEnabled(BLEND));
         }
         let error = self.forward(call, entry);
+        self.has_seen_an_error |= error as u32 != NO_ERROR;
         match error as u32 {
             CONTEXT_LOST => self.lose_context(),
             OUT_OF_MEMORY => {

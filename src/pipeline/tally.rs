@@ -2,9 +2,21 @@
 
 use super::{Backend, Phase, Pipeline};
 use crate::gl::enums::*;
-use crate::gl::{BufferOp, CallCounts, Category, Command, Effect, ImageArguments, LiveCall, Row};
+use crate::gl::{BufferOp, CallCounts, Category, Command, Effect, ImageArguments, LiveCall, Row, Type};
 use crate::state::Work;
 use crate::stats::Counts;
+
+/// An image for one of these only asks whether it would fit.
+const PROXY_TARGETS: [u32; 8] = [
+    PROXY_TEXTURE_1D,
+    PROXY_TEXTURE_2D,
+    PROXY_TEXTURE_3D,
+    PROXY_TEXTURE_1D_ARRAY,
+    PROXY_TEXTURE_2D_ARRAY,
+    PROXY_TEXTURE_RECTANGLE,
+    PROXY_TEXTURE_CUBE_MAP,
+    PROXY_TEXTURE_CUBE_MAP_ARRAY,
+];
 
 impl Counts {
     fn add(&mut self, category: Category, calls: u64) {
@@ -167,6 +179,10 @@ impl Pipeline {
 
     /// Pixels that come from a buffer were counted when that was filled, unless it is mapped persistently.
     fn image_bytes(&mut self, image: ImageArguments, call: LiveCall) -> Option<u64> {
+        let takes_target = call.command().parameters()[0].kind == Type::Enum;
+        if takes_target && PROXY_TARGETS.contains(&call.args().uint(0)) {
+            return None;
+        }
         let Backend { state, driver, .. } = &mut self.gl;
         let can_ask = self.phase == Phase::Tracking && !state.immediate.is_inside_primitive();
         let buffer = if can_ask { state.learn(driver, Row::UNPACK_BUFFER.slot()) } else { None };

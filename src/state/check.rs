@@ -28,7 +28,9 @@ fn difference(slot: Slot, stored: Value, answer: &[u64]) -> Option<String> {
         };
         stored[at] == answer[at] || is_close || !is_asked
     };
-    if (0..info.fields.len()).all(agrees) {
+    // Where nothing is bound, GL ignores the rest of a binding.
+    let is_unbound = info.object.is_some() && slot.row.owner == Owner::Context && stored[0] == 0;
+    if (0..if is_unbound { 1 } else { info.fields.len() }).all(agrees) {
         return None;
     }
     let (ours, theirs) = (show(slot, &stored), show(slot, answer));
@@ -39,15 +41,16 @@ fn difference(slot: Slot, stored: Value, answer: &[u64]) -> Option<String> {
 }
 
 impl State {
-    /// Each value on which the driver disagrees. The driver must have all that the program has asked for.
-    pub fn disagreements(&self, driver: &mut Driver) -> Vec<String> {
-        let mut found = self.disagreeing_rows(driver);
-        found.extend(self.disagreeing_parameters(driver));
+    /// Each value that is known `at_least` so well, and on which the driver disagrees.
+    /// The driver must have all that the program has asked for.
+    pub fn disagreements(&self, driver: &mut Driver, at_least: Knowledge) -> Vec<String> {
+        let mut found = self.disagreeing_rows(driver, at_least);
+        found.extend(self.disagreeing_parameters(driver, at_least));
         found.extend(self.disagreeing_uniforms(driver));
         found
     }
 
-    fn disagreeing_rows(&self, driver: &mut Driver) -> Vec<String> {
+    fn disagreeing_rows(&self, driver: &mut Driver, at_least: Knowledge) -> Vec<String> {
         let array = self.vertex_array().filter(|&array| self.is_editable(array));
         let tracks_color =
             self.used_indices(Row::COLOR_MATERIAL) > 0 && self.get(Row::COLOR_MATERIAL.slot()) != Some(0);
@@ -62,7 +65,7 @@ impl State {
                 && slot.index > 0
                 && self[slot.row.slot()].knowledge != Knowledge::Lost;
             let follows_color = tracks_color && Family::MATERIAL.rows.contains(&slot.row);
-            self[*slot].knowledge >= Knowledge::Claimed
+            self[*slot].knowledge >= at_least
                 && !self[*slot].value.is_digest()
                 && !is_outdated
                 && !follows_color
@@ -79,7 +82,7 @@ impl State {
     }
 
     /// Of the active unit's textures and sampler.
-    fn disagreeing_parameters(&self, driver: &mut Driver) -> Vec<String> {
+    fn disagreeing_parameters(&self, driver: &mut Driver, at_least: Knowledge) -> Vec<String> {
         let Some(unit) = self.get(Row::ACTIVE_TEXTURE.slot()) else { return Vec::new() };
         let mut found = Vec::new();
         for &row in
@@ -87,7 +90,9 @@ impl State {
         {
             let Some((kind, name)) = row.info().object.zip(self.get(row.at(unit))) else { continue };
             let parameters = self.share.objects().parameters.of(kind, name).to_vec();
-            for parameter in parameters.into_iter().filter(|parameter| !parameter.value.is_digest()) {
+            for parameter in
+                parameters.into_iter().filter(|each| each.knowledge >= at_least && !each.value.is_digest())
+            {
                 let slot = parameter.slot.of(if kind == ObjectKind::Texture { row.info().key } else { name });
                 let answer = query(driver, &self.device, slot);
                 found.extend(answer.and_then(|answer| difference(slot, parameter.value, &answer)));

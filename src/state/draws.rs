@@ -1,9 +1,10 @@
 //! What a draw amounts to: its primitives, and the bytes that it takes straight from the program's memory.
 
-use super::{Buffers, Knowledge, State, VertexArray};
+use super::{Buffers, Cell, Knowledge, State, VertexArray};
 use crate::gl::enums::*;
 use crate::gl::{
-    Api, ArrayPointer, DrawCall, DrawForm, Driver, IndexSource, LiveCall, Mode, Row, Slot, primitive_count,
+    Api, ArrayPointer, AttributeFormat, DrawCall, DrawForm, Driver, IndexSource, LiveCall, Mode, Row, Slot,
+    primitive_count,
 };
 
 /// Arrays are numbered: attributes from 0, then [`FIXED_ARRAYS`], with texture coordinates last, by set.
@@ -180,23 +181,23 @@ impl State {
     pub fn for_each_enabled_array(&self, mut attributes: u32, mut visit: impl FnMut(EnabledArray)) -> bool {
         let array = self.last_array();
         let mut least = self[Row::VERTEX_ARRAY.slot()].knowledge;
-        let mut read = |slot: Slot| {
-            least = least.min(self[slot].knowledge);
-            self[slot].value
+        let mut read = |cell: &Cell| {
+            least = least.min(cell.knowledge);
+            cell.value
         };
         while attributes != 0 {
             let number = attributes.trailing_zeros();
             attributes &= attributes - 1;
-            if read(array.enabled(number)).first() != 0 {
-                let pointer = ArrayPointer::unpack(read(array.pointer(number)));
-                visit(EnabledArray { number, pointer, divisor: read(array.divisor(number)).first() });
+            if read(&self[array.enabled(number)]).first() != 0 {
+                let pointer = ArrayPointer::unpack(read(&self[array.pointer(number)]));
+                visit(EnabledArray { number, pointer, divisor: read(&self[array.divisor(number)]).first() });
             }
         }
         if self.device.api == Api::Compatibility {
             for (first, (enabled, pointer)) in (FIRST_FIXED..).zip(FIXED_ARRAYS) {
                 for set in 0..self.used_indices(enabled) {
-                    if read(enabled.at(set).of(array.0)).first() != 0 {
-                        let pointer = ArrayPointer::unpack(read(pointer.at(set).of(array.0)));
+                    if read(&self[enabled.at(set).of(array.0)]).first() != 0 {
+                        let pointer = ArrayPointer::unpack(read(&self[pointer.at(set).of(array.0)]));
                         visit(EnabledArray { number: first + set, pointer, divisor: 0 });
                     }
                 }
@@ -220,26 +221,36 @@ impl State {
     /// What any draw amounts to, as far as that can be told with no call to the driver.
     #[inline(never)]
     pub fn work(&self, form: DrawForm, call: LiveCall) -> Work {
-        let objects = self.share.objects();
+        let needs_buffers = self.has_streams || self[self.last_array().elements()].value.first() != 0;
+        let objects = needs_buffers.then(|| self.share.objects());
+        let buffers = objects.as_ref().map(|objects| &objects.buffers);
         let mut work = Work::default();
-        if !form.for_each(call.args(), &call, |draw| work += self.work_of(draw, form, &objects.buffers)) {
+        let is_sized = form.for_each(
+            call.args(),
+            &call,
+            #[inline(always)]
+            |draw| work += self.work_of(draw, form, buffers),
+        );
+        if !is_sized {
             work.unsized_draws += 1;
         }
         work
     }
 
     #[inline(always)]
-    fn work_of(&self, draw: DrawCall, form: DrawForm, buffers: &Buffers) -> Work {
+    fn work_of(&self, draw: DrawCall, form: DrawForm, buffers: Option<&Buffers>) -> Work {
         let mut work = Work { primitives: draw.primitives(self.patch_vertices()), ..Work::default() };
         if work.primitives == 0 || form == DrawForm::Rectangle {
             return work;
         }
-        let is_direct = |buffer| buffer == 0 || buffers.is_streamed(buffer);
+        let is_direct = |buffer| buffer == 0 || buffers.is_some_and(|buffers| buffers.is_streamed(buffer));
         let (mut vertex_bytes, mut vertices) = (0, draw.count as u64);
         if self.reads_program_memory {
             self.for_each_enabled_array(
                 self.enabled_attributes,
-                |EnabledArray { pointer, divisor, .. }| {
+                #[inline(always)]
+                |array| {
+                    let EnabledArray { pointer, divisor, .. } = self.separate_layout(array).unwrap_or(array);
                     let has_memory = pointer.buffer != 0 || pointer.offset != 0;
                     match divisor {
                         _ if !is_direct(pointer.buffer) || !has_memory => {}
@@ -278,6 +289,29 @@ impl State {
         work
     }
 
+    /// An attribute's buffer, format and divisor, where the program has last set those apart from each other.
+    #[inline(always)]
+    fn separate_layout(&self, enabled: EnabledArray) -> Option<EnabledArray> {
+        let (array, number) = (self.last_array(), enabled.number);
+        if number >= FIRST_FIXED || self[array.pointer(number)].knowledge >= Knowledge::Claimed {
+            return None;
+        }
+        let cell = |row: Row, index| &self[row.at(index).of(array.0)];
+        let binding = cell(Row::ATTRIBUTE_BINDING, number);
+        let binding = if binding.knowledge >= Knowledge::Claimed { binding.value.first() } else { number };
+        if binding >= self.used_indices(Row::VERTEX_BUFFER) {
+            return None;
+        }
+        let buffer = Some(cell(Row::VERTEX_BUFFER, binding).value.first()).filter(|&name| name != 0)?;
+        let format =
+            match cell(Row::ATTRIBUTE_FORMAT, number).value.unpack(Row::ATTRIBUTE_FORMAT.info().fields) {
+                [0, ..] => AttributeFormat::new(FLOAT, 4),
+                [components, scalar, ..] => AttributeFormat::new(scalar as u32, components as u8),
+            };
+        let pointer = ArrayPointer { buffer, format, ..enabled.pointer };
+        Some(EnabledArray { number, pointer, divisor: cell(Row::BINDING_DIVISOR, binding).value.first() })
+    }
+
     /// The primitives of a draw whose indices may have restart markers among them.
     fn restarted(&self, draw: DrawCall, indices: &[u8], size: usize, marker: u32) -> u64 {
         if !fold_indices(indices, size, false, |found, index| found | (index == marker)) {
@@ -296,11 +330,11 @@ impl State {
         buffer: u32,
         source: IndexSource,
         length: usize,
-        buffers: &'a Buffers,
+        buffers: Option<&'a Buffers>,
     ) -> Option<&'a [u8]> {
         /// An offset that was meant for a buffer is rarely past this, and an address is never below it.
         const LOWEST_ADDRESS: usize = 1 << 16;
-        let address = match buffers.mappings.get(&buffer) {
+        let address = match buffers.and_then(|buffers| buffers.mappings.get(&buffer)) {
             _ if buffer == 0 => {
                 let allows_client_memory = self.device.api == Api::Compatibility
                     || self.device.api == Api::Es && self.last_array() == VertexArray::DEFAULT;
@@ -311,7 +345,7 @@ impl State {
                 mapping.address
                     + Some(start).filter(|start| start.saturating_add(length) <= mapping.length)?
             }
-            _ => return buffers.contents(buffer)?.get(source.at..)?.get(..length),
+            _ => return buffers?.contents(buffer)?.get(source.at..)?.get(..length),
         };
         // SAFETY: the driver reads these indices from the program's memory, or they lie within a live mapping.
         Some(unsafe { std::slice::from_raw_parts(address as *const u8, length) })

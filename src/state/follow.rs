@@ -175,6 +175,8 @@ impl State {
         if !is_repeat {
             self.undo_tags(slot);
         }
+        // This makes room for a rare row of a vertex array.
+        self[slot].value = value;
         self.store(setter, Change { slot, value, knowledge, repeat: Repeat::No, is_proved });
         is_repeat
     }
@@ -249,7 +251,7 @@ impl State {
         objects.buffers.note_mapping(name, op, args, result as usize, size);
         let mapping = &objects.buffers.mappings[&name];
         if mapping.is_streamed() {
-            self.reads_program_memory = true;
+            (self.reads_program_memory, self.has_streams) = (true, true);
             self.share.tell_others(Notice::Streamed);
         }
         Some((mapping.length, mapping.access))
@@ -302,6 +304,15 @@ impl State {
     fn set_first_level(&mut self, name: u32, level: [u32; 3]) {
         if let Some(texture) = self.share.objects().textures.get_mut(&name) {
             texture.first_level = Some(level);
+        }
+    }
+
+    /// After `glCreateVertexArrays`, whose arrays can be edited by name at once.
+    pub fn follow_new_arrays(&mut self, call: LiveCall) {
+        let args = call.args();
+        // SAFETY: the call has just written this many names there.
+        for name in unsafe { args.array(1, args.int(0)) } {
+            self.arrays.find_or_add(name);
         }
     }
 

@@ -211,7 +211,7 @@ impl State {
     pub fn receive(&mut self, notice: Notice) {
         match notice {
             Notice::Edited => {}
-            Notice::Streamed => self.reads_program_memory = true,
+            Notice::Streamed => (self.reads_program_memory, self.has_streams) = (true, true),
             Notice::Deleted(kind, name) => self.forget_bindings(kind, name, true),
             Notice::ProgramReplaced(name) => {
                 self.programs.remove(name);

@@ -123,6 +123,11 @@ impl Immediate {
         }
     }
 
+    /// After finding that `glBegin` has failed.
+    pub fn cancel_primitive(&mut self) {
+        self.primitive = None;
+    }
+
     /// Counts a vertex, while no list is being compiled.
     #[inline(always)]
     pub fn add_vertex(&mut self) {
@@ -146,7 +151,11 @@ impl Immediate {
         let step = match effect {
             Effect::Begin => Step::Begin(args.uint(0)),
             Effect::End => Step::End,
-            Effect::Draw(_) => Step::Draw(work),
+            Effect::Draw(_) => {
+                // A list copies its vertices as it is compiled, and reads the program's memory no more.
+                executed.work.bytes = work.bytes;
+                Step::Draw(Work { bytes: 0, ..work })
+            }
             Effect::Stack(StackOp::PushAttrib) => Step::PushAttrib(args.uint(0)),
             Effect::Stack(StackOp::PopAttrib) => Step::PopAttrib,
             Effect::List(ListOp::CallList) => Step::Call(args.uint(0)),

@@ -39,7 +39,10 @@ impl State {
             return Some(Value(*info.default?.first()?, 0));
         }
         // Once formats are set apart from their buffers, the classic queries no longer describe them.
-        if slot.row.owner == Owner::VertexArray && slot.row.undoes & self.live_tags != 0 {
+        // A divisor is its attribute's own again once that has been given a classic pointer.
+        let is_classic = slot.row == Row::ATTRIBUTE_DIVISOR
+            && self[VertexArray(slot.owner).pointer(slot.index.into())].knowledge == Knowledge::Set;
+        if slot.row.owner == Owner::VertexArray && slot.row.undoes & self.live_tags != 0 && !is_classic {
             return None;
         }
         if let Some((selector, unit)) = slot.selection()
@@ -144,9 +147,11 @@ impl State {
             self.learn_bound_texture(driver, target);
         }
         match (row.owner, setter.named_owner(args)) {
-            (Owner::VertexArray, Some(name)) if name == 0 || driver.IsVertexArray(name) != 0 => {
-                let array = self.arrays.find_or_add(name);
-                self.refresh_array(array);
+            // After `glIsVertexArray`, Mesa accepts a name that was never bound, so the driver is not asked.
+            (Owner::VertexArray, Some(name)) => {
+                if let Some(array) = self.arrays.find(name) {
+                    self.refresh_array(array);
+                }
             }
             (Owner::VertexArray, None) => {
                 self.learn(driver, Row::VERTEX_ARRAY.slot());

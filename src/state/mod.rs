@@ -88,6 +88,8 @@ pub struct State {
     pub keeps_copies: bool,
     /// Some vertex array has pointed at the program's own memory, or a buffer is mapped persistently.
     reads_program_memory: bool,
+    /// A buffer of the share group has been mapped persistently.
+    has_streams: bool,
     /// A call may have changed the vertex arrays, so their last values are no basis for counting.
     arrays_are_stale: bool,
     /// The program has enabled an attribute past those that are tracked.
@@ -120,6 +122,7 @@ impl State {
             framebuffers: FxHashSet::default(),
             share,
             reads_program_memory: has_streams,
+            has_streams,
             arrays_are_stale: false,
             has_untracked_attributes: false,
             shared_storage: false,
@@ -128,10 +131,27 @@ impl State {
         state
     }
 
+    /// Indexing, for the fast path: it neither panics nor allocates, and so needs few registers.
+    #[inline(always)]
+    fn find(&self, slot: Slot) -> Option<&Cell> {
+        let at = usize::from(slot.row.first_cell) + usize::from(slot.index);
+        if slot.row.owner == Owner::Context { self.cells.get(at) } else { self.arrays.find_cell(slot, at) }
+    }
+
+    #[inline(always)]
+    fn find_mut(&mut self, slot: Slot) -> Option<&mut Cell> {
+        let at = usize::from(slot.row.first_cell) + usize::from(slot.index);
+        if slot.row.owner == Owner::Context {
+            self.cells.get_mut(at)
+        } else {
+            self.arrays.find_cell_mut(slot, at)
+        }
+    }
+
     /// The first field of a slot, if it is known. For a binding, that is the object's name.
     #[inline(always)]
     pub fn get(&self, slot: Slot) -> Option<u32> {
-        self[slot].known().map(Value::first)
+        self.find(slot)?.known().map(Value::first)
     }
 
     /// The bound vertex array, if it is known.
@@ -201,21 +221,21 @@ impl State {
     /// The selectors as the fast path may use them. Unless it `looks_up`, it finds nothing in a hash table.
     #[inline(always)]
     pub fn used_selectors(&self, looks_up: bool) -> impl Selectors {
-        Known { state: self, looks_up, only_used: true }
+        KnownSelectors { state: self, looks_up, only_used: true }
     }
 
     pub fn selectors(&self) -> impl Selectors {
-        Known { state: self, looks_up: true, only_used: false }
+        KnownSelectors { state: self, looks_up: true, only_used: false }
     }
 }
 
-struct Known<'a> {
+struct KnownSelectors<'a> {
     state: &'a State,
     looks_up: bool,
     only_used: bool,
 }
 
-impl Selectors for Known<'_> {
+impl Selectors for KnownSelectors<'_> {
     #[inline(always)]
     fn selected(&self, slot: Slot) -> Option<u32> {
         self.state.get(slot)
@@ -242,7 +262,11 @@ impl Selectors for Known<'_> {
 
     #[inline(always)]
     fn indices(&self, row: Row) -> u16 {
-        if self.only_used { self.state.used[row.id()] } else { self.state.device.indices(row) }
+        if self.only_used {
+            self.state.used.get(row.id()).copied().unwrap_or(0)
+        } else {
+            self.state.device.indices(row)
+        }
     }
 }
 
@@ -252,8 +276,7 @@ impl Index<Slot> for State {
 
     #[inline(always)]
     fn index(&self, slot: Slot) -> &Cell {
-        let at = usize::from(slot.row.first_cell) + usize::from(slot.index);
-        if slot.row.owner == Owner::Context { &self.cells[at] } else { self.arrays.cell(slot, at) }
+        self.find(slot).unwrap_or(&Cell::UNKNOWN)
     }
 }
 

@@ -53,7 +53,7 @@ impl State {
         args: Args,
         looks_up: bool,
     ) -> Option<Change> {
-        let (slot, row, cell) = (write.slot, write.slot.row, &self[write.slot]);
+        let (slot, row, cell) = (write.slot, write.slot.row, self.find(write.slot)?);
         let object = setter.object(row);
         if row.per.starts_with_all() && slot.index > 0 || self.may_refuse_a_repeat(setter, row, args) {
             return None;
@@ -93,7 +93,7 @@ impl State {
                 ..change
             });
         }
-        if !is_repeat && (has_checks || object.is_some()) {
+        if (!is_repeat || !looks_up) && (has_checks || object.is_some()) {
             return None;
         }
         let knowledge = if is_repeat && write.is_exact { cell.knowledge } else { Knowledge::Claimed };
@@ -108,7 +108,7 @@ impl State {
     #[inline(always)]
     pub fn store(&mut self, setter: &Setter, change: Change) {
         let row = change.slot.row;
-        let cell = &mut self[change.slot];
+        let Some(cell) = self.find_mut(change.slot) else { return };
         (cell.value, cell.knowledge) = (change.value, change.knowledge);
         if row.tag != 0 {
             self.live_tags |= row.tag;

@@ -68,13 +68,23 @@ impl VertexArrays {
         arrays
     }
 
+    /// Gives `None` for a rare row that this array has never had set.
     #[inline(always)]
-    pub(super) fn cell(&self, slot: Slot, at: usize) -> &Cell {
-        let contents = &self.contents[slot.owner as usize];
+    pub(super) fn find_cell(&self, slot: Slot, at: usize) -> Option<&Cell> {
+        let contents = self.contents.get(slot.owner as usize)?;
         if usize::from(slot.row.first_cell) < COMMON_ARRAY_CELLS {
-            return &contents.common[at];
+            return contents.common.get(at);
         }
-        contents.rare.as_ref().map_or(&Cell::UNKNOWN, |rare| &rare[at - COMMON_ARRAY_CELLS])
+        contents.rare.as_ref()?.get(at - COMMON_ARRAY_CELLS)
+    }
+
+    #[inline(always)]
+    pub(super) fn find_cell_mut(&mut self, slot: Slot, at: usize) -> Option<&mut Cell> {
+        let contents = self.contents.get_mut(slot.owner as usize)?;
+        if usize::from(slot.row.first_cell) < COMMON_ARRAY_CELLS {
+            return contents.common.get_mut(at);
+        }
+        contents.rare.as_mut()?.get_mut(at - COMMON_ARRAY_CELLS)
     }
 
     #[inline(always)]

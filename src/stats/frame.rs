@@ -19,7 +19,7 @@ pub struct Counts {
     /// Points, lines, triangles, quads and patches, times instances. See [`Self::unsized_draws`].
     pub primitives: u64,
     /// Draws whose primitives are missing from the count, because only the GPU knows their number:
-    /// indirect draws, and indexed strips with primitive restart on.
+    /// indirect draws, and draws with primitive restart whose indices the proxy cannot read.
     pub unsized_draws: u64,
     /// Framebuffer clears.
     pub clears: u64,
@@ -37,9 +37,10 @@ pub struct Counts {
     pub state_changes: u64,
     /// Calls that hand data to a buffer or texture.
     pub uploads: u64,
-    /// The bytes in those uploads.
+    /// The bytes in those uploads, and those that draws read from client arrays and persistent mappings.
+    /// Pixels that go through a pixel buffer count once.
     pub upload_bytes: u64,
-    /// Flushes, waits and readbacks.
+    /// Flushes, waits, readbacks, and mappings of a buffer for reading.
     pub syncs: u64,
     /// `glGet*` and `glIs*` calls, error checks and location lookups among them.
     pub queries: u64,

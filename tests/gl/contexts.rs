@@ -245,3 +245,15 @@ fn calls_keep_working_after_the_profiler_is_dropped() {
         gl.observe(Gl::load(driver).pixels(SIZE));
     });
 }
+
+#[test]
+fn the_state_check_names_what_was_set_behind_the_proxys_back() {
+    let gl = Session::new(Gles, Some(Optimize::OFF));
+    gl.DepthFunc(GREATER);
+    Gl::load(gl.context.loader()).DepthFunc(EQUAL);
+    let profiler = gl.profiler.as_ref().unwrap();
+    let differences = profiler.check_state();
+    assert!(matches!(&differences[..], [only] if only.contains("DEPTH_FUNC")), "{differences:?}");
+    profiler.forget_state();
+    assert_eq!(profiler.check_state(), [""; 0]);
+}

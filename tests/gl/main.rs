@@ -32,6 +32,8 @@ mod shaders;
 mod shrink;
 mod sprites;
 mod state_cache;
+mod state_rows;
+mod threads;
 mod timers;
 mod trace_additions;
 mod trace_files;

@@ -90,11 +90,15 @@ fn avoid_known_faults(program: &mut Program) {
     }
 }
 
-fn fuzz(dialect: &'static Dialect) {
+fn seeds() -> std::ops::Range<u64> {
     let range = std::env::var("GLOWSCOPE_SEEDS").unwrap_or("0..15".into());
     let (first, end) = range.split_once("..").expect("GLOWSCOPE_SEEDS is A..B");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+fn fuzz(dialect: &'static Dialect) {
     let (mut asked, mut sent, mut dropped) = (0, 0, 0);
-    for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
+    for seed in seeds() {
         let mut program = Program::new(dialect, seed);
         avoid_known_faults(&mut program);
         let Ok(frames) = compare(&program, &[]) else {
@@ -107,7 +111,7 @@ fn fuzz(dialect: &'static Dialect) {
         }
     }
     assert!(
-        sent * 10 < asked * 9 && dropped > 0,
+        sent * 8 < asked * 7 && dropped > 0,
         "too little was optimised: {sent} of {asked} draws sent, {dropped} repeats dropped"
     );
 }
@@ -148,4 +152,20 @@ fn a_program_that_differs_shrinks_to_the_calls_that_show_it() {
     assert!(failure.calls.len() <= 10, "{report}");
     assert!(report.contains("\n    glColorMask(1, 0, 1, 1)\n") && !report.contains("suspect"), "{report}");
     assert!(failure.set_up.iter().any(|line| line.contains("gl_Position")));
+}
+
+#[test]
+fn the_shadow_state_of_random_programs_agrees_with_the_driver() {
+    for (dialect, optimize) in [(&GLES3, Optimize::ALL), (&CORE, Optimize::OFF), (&COMPAT, Optimize::CACHE)] {
+        for seed in seeds().step_by(3) {
+            let program = Program::new(dialect, seed);
+            let gl = session(&program, Some(optimize), &[]);
+            let mut runner = Runner::set_up(&gl, &program);
+            for steps in program.steps.chunks(50) {
+                runner.run(steps);
+                let differences = gl.profiler.as_ref().unwrap().check_state();
+                assert_eq!(differences, [""; 0], "seed {seed} on {:?}", dialect.api);
+            }
+        }
+    }
 }

@@ -159,6 +159,9 @@ functions! {
     Viewport(a: i32, b: i32, c: i32, d: i32);
 
     // Fixed function and display lists.
+    ActiveStencilFaceEXT(a: u32);
+    StencilMask(a: u32);
+    StencilMaskSeparate(a: u32, b: u32);
     AlphaFunc(a: u32, b: f32);
     CallLists(a: i32, b: u32, c: Pointer);
     Color4f(a: f32, b: f32, c: f32, d: f32);
@@ -203,6 +206,7 @@ functions! {
     TextureParameteri(a: u32, b: u32, c: u32);
     TextureSubImage2D(a: u32, b: i32, c: i32, d: i32, e: i32, f: i32, g: u32, h: u32, i: Pointer);
     UnmapNamedBuffer(a: u32) -> u8;
+    VertexArrayAttribFormat(a: u32, b: u32, c: i32, d: u32, e: u8, f: u32);
     VertexArrayElementBuffer(a: u32, b: u32);
     VertexArrayVertexBuffer(a: u32, b: u32, c: u32, d: isize, e: i32);
     ViewportIndexedf(a: u32, b: f32, c: f32, d: f32, e: f32);

@@ -351,3 +351,45 @@ fn a_location_is_asked_for_once_until_its_program_is_linked_again() {
     gl.DeleteProgram(program);
     assert_eq!((position(), gl.GetError()), (-1, INVALID_VALUE));
 }
+
+#[test]
+fn state_that_an_extension_reaches_by_another_way_is_set_again() {
+    const PRIMITIVE_RESTART_NV: u32 = 0x8558;
+    same_in_every_mode(glowscope::GlApi::Compat, |gl| {
+        gl.Disable(PRIMITIVE_RESTART);
+        gl.EnableClientState(PRIMITIVE_RESTART_NV);
+        gl.Disable(PRIMITIVE_RESTART);
+        gl.observe(gl.IsEnabled(PRIMITIVE_RESTART));
+
+        gl.ActiveStencilFaceEXT(BACK);
+        gl.StencilMask(3);
+        gl.StencilMaskSeparate(FRONT, 3);
+        gl.ActiveStencilFaceEXT(FRONT);
+        gl.expect(gl.integer(STENCIL_WRITEMASK), 3);
+    });
+}
+
+#[test]
+fn a_list_that_is_begun_after_a_failed_begin_gets_every_call() {
+    same_in_every_mode(glowscope::GlApi::Compat, |gl| {
+        gl.Begin(0x9999);
+        gl.NewList(1, 0x1300);
+        gl.End();
+        gl.DepthFunc(EQUAL);
+        gl.DepthFunc(EQUAL);
+        gl.EndList();
+        gl.DepthFunc(LESS);
+        gl.CallList(1);
+        gl.DepthFunc(LESS);
+        gl.expect(gl.integer(DEPTH_FUNC), LESS);
+        gl.expect_error(INVALID_ENUM);
+    });
+}
+
+#[test]
+fn editing_a_vertex_array_that_was_never_bound_fails() {
+    same_in_every_mode(glowscope::GlApi::Core, |gl| {
+        gl.VertexArrayElementBuffer(crate::raw::generate(gl.GenVertexArrays), 0);
+        gl.expect_error(INVALID_OPERATION);
+    });
+}

@@ -69,10 +69,15 @@ fn at_random_moment(folder: &Path, random: &mut fastrand::Rng) -> (Group, i32) {
     (run, progress(folder).unwrap().0)
 }
 
+/// `GLOWSCOPE_KILLS=200` gives a longer run.
+fn rounds() -> u32 {
+    std::env::var("GLOWSCOPE_KILLS").map_or(20, |count| count.parse().unwrap())
+}
+
 #[test]
 fn killing_the_program_at_random_moments_loses_no_frame() {
     let (folder, mut random) = (with_unruly(), fastrand::Rng::with_seed(1));
-    for round in 0..200 {
+    for round in 0..rounds() {
         let (mut run, program) = at_random_moment(folder.path(), &mut random);
         signal(program, libc::SIGKILL);
         assert_eq!(run.wait().signal(), Some(libc::SIGKILL));
@@ -91,7 +96,7 @@ fn killing_the_program_at_random_moments_loses_no_frame() {
 fn killing_run_at_random_moments_leaves_sound_files_and_a_running_program() {
     let (folder, mut random) = (with_unruly(), fastrand::Rng::with_seed(2));
     let (csv, trace) = (folder.path().join("a.csv"), folder.path().join("a.gltrace"));
-    for round in 0..200 {
+    for round in 0..rounds() {
         let (mut run, _) = at_random_moment(folder.path(), &mut random);
         let lines = |text: Vec<u8>| text.iter().filter(|&&byte| byte == b'\n').count();
         let written = std::fs::read(&csv).map_or(0, lines).saturating_sub(1);

@@ -80,7 +80,8 @@ impl TraceAnalysis {
             Event::CallSite { id, weight } => self.sample = Some(Sample { site: id, weight }),
             Event::Duration(nanoseconds) => self.nanoseconds = Some(nanoseconds),
             Event::UnseenUse => self.analysis.tracker().use_all(),
-            Event::ClientArray { .. } | Event::MappedWrite { .. } => {}
+            Event::Surface(_) | Event::ContextEnd | Event::ClientArray { .. } | Event::MappedWrite { .. } => {
+            }
         }
     }
 }

@@ -16,6 +16,7 @@ mod report;
 mod run;
 mod stale;
 mod stats;
+mod trim;
 mod verify;
 mod view;
 
@@ -62,6 +63,7 @@ enum Command {
     Bench(bench::Arguments),
     Run(run::Arguments),
     Replay(replay::Arguments),
+    Trim(trim::Arguments),
     Dump(dump::Arguments),
     Stats(stats::Arguments),
     Report(report::Arguments),
@@ -125,6 +127,7 @@ pub fn main() -> ExitCode {
         Command::Bench(arguments) => bench::run(arguments),
         Command::Run(arguments) => run::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),
+        Command::Trim(arguments) => trim::run(arguments),
         Command::Dump(arguments) => dump::run(arguments),
         Command::Stats(arguments) => stats::run(arguments),
         Command::Report(arguments) => report::run(arguments),

@@ -183,10 +183,21 @@ impl Driver {
     /// Each pointer must have as much behind it as the call reads or writes.
     #[inline]
     pub unsafe fn call(&mut self, command: Command, args: Args) {
-        if self.can_call(command) {
-            // SAFETY: the entry is the command's, and the caller vouches for the memory.
-            unsafe { self.own_entry(command).invoke(command, args) };
+        // SAFETY: the caller vouches for the memory.
+        unsafe { self.call_for_result(command, args) };
+    }
+
+    /// The same, giving the call's result, or 0.
+    ///
+    /// # Safety
+    /// As for [`Self::call`].
+    #[inline]
+    pub unsafe fn call_for_result(&mut self, command: Command, args: Args) -> u64 {
+        if !self.can_call(command) {
+            return 0;
         }
+        // SAFETY: the entry is the command's, and the caller vouches for the memory.
+        unsafe { self.own_entry(command).invoke(command, args) }
     }
 
     /// Fills `bytes` from the bound buffer, and tells whether it could. The range must be readable.

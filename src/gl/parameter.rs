@@ -129,6 +129,10 @@ pub enum Length {
         order: u8,
         second: Option<u8>,
     },
+    /// An offset into the pack buffer, or else memory of a size that only the texture tells.
+    Packed,
+    /// This many values, which GL writes later.
+    Retained(u8),
     /// A fence.
     Sync,
     /// Means nothing outside the program, and can be null.

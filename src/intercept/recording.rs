@@ -58,6 +58,17 @@ impl Profiler {
         Ok(Recording { session, end: Box::new(end) })
     }
 
+    /// Says that a recording may start at any later frame. Call it before the first GL call.
+    ///
+    /// The proxy then keeps what a driver cannot give back, such as display lists, the sources of detached shaders,
+    /// and compressed or luminance images on GLES. They go to a temporary file. It also tells the program that there
+    /// are no formats for program binaries. A recording whose frames are set before the first GL call needs none of this.
+    pub fn keep_for_captures(&self, on: bool) {
+        let exchange = self.exchange();
+        lock(&exchange.controls).may_capture = on;
+        exchange.mark_dirty();
+    }
+
     /// Starts a session in place of any other.
     pub(crate) fn record_to(&self, writer: Writer, options: RecordOptions) -> Arc<Session> {
         let (exchange, session) = (self.exchange(), Arc::new(Session::new(writer, options)));

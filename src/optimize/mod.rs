@@ -24,8 +24,6 @@ pub use batcher::Batcher;
 pub use experiment::Overrides;
 #[cfg(feature = "cli")]
 pub use experiment::Sampled;
-#[cfg(feature = "trace")]
-pub use journal::uniform_setter;
 pub use journal::{DriverAccess, Journal};
 
 /// Draws are merged only if they sample units below this.

@@ -59,6 +59,10 @@ impl crate::record::Inspect for Backend {
         &self.state
     }
 
+    fn driver(&self) -> &Driver {
+        &self.driver
+    }
+
     fn settled(&mut self) -> Option<(&mut State, &mut Driver)> {
         self.send_pending();
         let can_ask = self.state.device.version > 0 && !self.state.immediate.is_inside_primitive();

@@ -57,6 +57,8 @@ impl Pipeline {
         let is_tracked = device.is(Since::ALWAYS);
         if self.phase == Phase::Rewrapped && self.gl.state.share.is_alone() {
             self.gl.state.share.objects().clear();
+            #[cfg(feature = "trace")]
+            self.keeper.forget_group(&self.gl.state);
         }
         self.reset(if is_tracked { Phase::Tracking } else { Phase::Counting });
         if is_tracked {
@@ -72,7 +74,7 @@ impl Pipeline {
         self.gl.state = State::new(device, self.gl.state.share.clone());
         #[cfg(feature = "trace")]
         if is_tracked {
-            self.surface.probe(&mut self.gl.driver, &self.gl.state.device);
+            self.surfaces.current.probe(&mut self.gl.driver, &self.gl.state.device);
             self.gl.driver.GetError();
         }
         self.use_optimizations(self.optimize);
@@ -89,8 +91,8 @@ impl Pipeline {
         #[cfg(feature = "trace")]
         {
             // To a trace, a context that replaces another is one more.
-            self.commit_recording();
-            self.recorder = None;
+            self.end_context_in_trace();
+            self.keeper.reset();
         }
         self.fast_entries.fill(None);
         self.offered.fill(None);
@@ -170,7 +172,6 @@ impl Pipeline {
         self.meet_window_system();
         self.gl.state.shared_storage = true;
         self.mark_unseen_use();
-        self.note_gap("the contents of images that the window system shares");
         self.gl.batcher.targets.forget();
     }
 }

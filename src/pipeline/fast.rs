@@ -4,7 +4,7 @@
 //! A call that is sent to the slow path has changed and counted nothing.
 
 use super::Pipeline;
-use crate::gl::enums::GPU_DISJOINT_EXT;
+use crate::gl::enums::{GPU_DISJOINT_EXT, NUM_PROGRAM_BINARY_FORMATS};
 use crate::gl::known::known_or;
 use crate::gl::{
     AnyCommand, DrawForm, Effect, Entry, Known, LiveCall, Owner, Row, Setter, Setters, StackOp,
@@ -99,7 +99,9 @@ impl Pipeline {
             Effect::GetState if is_pending => {
                 self.gl.journal.leaves_answer(&self.gl.state, args.uint(0)).then_some(true)
             }
-            Effect::GetState if args.uint(0) != GPU_DISJOINT_EXT => Some(true),
+            Effect::GetState if !matches!(args.uint(0), GPU_DISJOINT_EXT | NUM_PROGRAM_BINARY_FORMATS) => {
+                Some(true)
+            }
             Effect::Read | Effect::Neutral | Effect::Vertex if !is_pending => Some(true),
             _ => None,
         };

@@ -47,6 +47,9 @@ pub struct Controls {
     pub recording: Option<Arc<crate::trace::Session>>,
     #[cfg(feature = "trace")]
     pub call_sites: bool,
+    /// A recording may start at any frame, so what a snapshot needs and the driver cannot give back is kept.
+    #[cfg(feature = "trace")]
+    pub may_capture: bool,
 }
 
 impl Default for Controls {
@@ -61,6 +64,8 @@ impl Default for Controls {
             recording: None,
             #[cfg(feature = "trace")]
             call_sites: false,
+            #[cfg(feature = "trace")]
+            may_capture: false,
         }
     }
 }
@@ -117,7 +122,9 @@ pub struct Pipeline {
     #[cfg(feature = "trace")]
     recorder: Option<Box<crate::record::Recorder>>,
     #[cfg(feature = "trace")]
-    surface: crate::record::Surface,
+    surfaces: crate::record::Surfaces,
+    #[cfg(feature = "trace")]
+    keeper: crate::record::Keeper,
     watch: Option<Box<watch::Watch>>,
     /// The names of the scopes that the program is in, each ending in a NUL.
     open_scopes: String,
@@ -158,7 +165,9 @@ impl Pipeline {
             #[cfg(feature = "trace")]
             recorder: None,
             #[cfg(feature = "trace")]
-            surface: Default::default(),
+            surfaces: Default::default(),
+            #[cfg(feature = "trace")]
+            keeper: Default::default(),
             watch: None,
             open_scopes: String::new(),
             ever_called: Default::default(),

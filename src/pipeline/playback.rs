@@ -71,3 +71,10 @@ impl Pipeline {
         unsafe { self.gl.driver.call(Command::ClientWaitSync, Args(&words)) };
     }
 }
+
+impl Pipeline {
+    /// Asks the driver something on the replay's own behalf, unless it is between Begin and End.
+    pub fn ask<R>(&mut self, work: impl FnOnce(&mut crate::gl::Driver) -> R) -> Option<R> {
+        Some(work(self.gl.settled()?.1))
+    }
+}

@@ -117,6 +117,8 @@ impl Pipeline {
             Effect::Draw(_) => self.experiment.is_some() || check::is_asked_for() && !self.optimize.batch,
             _ => false,
         };
+        #[cfg(feature = "trace")]
+        let needs_slow_path = self.keeper.meet(&self.gl.state, command) || needs_slow_path;
         let is_open = self.offered[command.index()] == Some(true) && !needs_slow_path;
         self.fast_entries[command.index()] = Some(entry).filter(|_| is_open);
         is_open

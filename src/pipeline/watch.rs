@@ -80,9 +80,11 @@ impl Pipeline {
             return self.call_watched(watch, call, entry);
         }
         #[cfg(feature = "trace")]
-        if let Some(recorder) = self.recorder.take() {
-            return self.call_recorded(recorder, call, entry);
-        }
+        return match self.recorder.take() {
+            Some(recorder) => self.call_recorded(recorder, call, entry),
+            None => self.call_kept(call, entry),
+        };
+        #[cfg(not(feature = "trace"))]
         self.call(call, entry)
     }
 

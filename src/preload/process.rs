@@ -217,7 +217,16 @@ impl Process {
         let context = lock(&self.contexts).entry(handle).or_insert_with(new).clone();
         // SAFETY: the hooks call this only once the window system has made it current.
         unsafe { context.make_current() };
-        with_pipeline(|pipeline| COUNTED_DRAWS.set(pipeline.draws_so_far()));
+        with_pipeline(|pipeline| {
+            COUNTED_DRAWS.set(pipeline.draws_so_far());
+            // SAFETY: the window system has just accepted the display and the surface.
+            pipeline.use_surface(surface.id as u64, || unsafe {
+                surface_size(surface.is_egl, surface.display, surface.id)
+            });
+            if !surface.is_egl {
+                pipeline.distrust_surface();
+            }
+        });
     }
 
     /// Gives the current surface the draws since they were last counted.
@@ -257,14 +266,15 @@ impl Process {
         let mut ends_frame = false;
         with_pipeline(|pipeline| {
             self.weigh_surface(pipeline, surface.id);
-            let mut windows = self.windows();
-            ends_frame = counts_swaps && windows.swap(surface.id);
-            if ends_frame {
-                drop(windows);
+            if pipeline.is_on_surface(surface.id as u64) {
                 // SAFETY: the program vouches for the display and the surface that it swaps.
                 pipeline.update_surface_size(|| unsafe {
                     surface_size(surface.is_egl, surface.display, surface.id)
                 });
+            }
+            let mut windows = self.windows();
+            ends_frame = counts_swaps && windows.swap(surface.id);
+            if ends_frame {
                 return;
             }
             if let Some(link) = link::current() {

@@ -34,6 +34,10 @@ enum Role {
     Sync,
     /// Lets something other than GL write a texture.
     ShareStorage,
+    /// The same, for the texture that is bound.
+    BindImage,
+    /// Makes display lists: as many as the third argument says, from the fourth.
+    UseFont,
     /// Changes GL's state without a GL call.
     Rewrite,
 }
@@ -92,9 +96,10 @@ mod hooks {
             glXCopySubBufferMESA => Role::Sync;
         eglDestroySurface glXDestroyWindow glXDestroyPixmap glXDestroyGLXPixmap glXDestroyPbuffer => Role::DestroySurface;
         eglTerminate => Role::Terminate;
-        eglBindTexImage eglReleaseTexImage eglCreateImage eglCreateImageKHR glXBindTexImageEXT glXReleaseTexImageEXT
-            => Role::ShareStorage;
-        glXUseXFont glXCopyContext => Role::Rewrite;
+        eglReleaseTexImage eglCreateImage eglCreateImageKHR glXReleaseTexImageEXT => Role::ShareStorage;
+        eglBindTexImage glXBindTexImageEXT => Role::BindImage;
+        glXUseXFont => Role::UseFont;
+        glXCopyContext => Role::Rewrite;
     }
 
     pub(super) fn all() -> &'static [Hook] {
@@ -176,7 +181,12 @@ unsafe fn call(position: usize, args: [usize; 8]) -> usize {
             let name = unsafe { CStr::from_ptr(args[0] as _) };
             keeping_errno(|| dlsym::stand_in(name, result as Pointer) as usize).unwrap_or(result)
         }
-        Role::Create { .. } | Role::Destroy { .. } | Role::MakeCurrent { .. } | Role::Release => {
+        Role::Create { .. }
+        | Role::Destroy { .. }
+        | Role::MakeCurrent { .. }
+        | Role::Release
+        | Role::BindImage
+        | Role::UseFont => {
             process::enter(|process| hook.after(process, args, result));
             result
         }
@@ -204,6 +214,7 @@ impl Hook {
             Role::Release => return process.leave_surface(0),
             Role::DestroySurface => {
                 process.windows().destroy(self.surface(args).id);
+                process::with_pipeline(|pipeline| pipeline.forget_surface(args[1] as u64));
                 Pipeline::meet_window_system
             }
             Role::Terminate => {
@@ -211,8 +222,8 @@ impl Hook {
                 Pipeline::meet_window_system
             }
             Role::Destroy { .. } | Role::Sync => Pipeline::meet_window_system,
-            Role::ShareStorage => Pipeline::share_storage,
-            Role::Rewrite => Pipeline::forget_state,
+            Role::ShareStorage | Role::BindImage => Pipeline::share_storage,
+            Role::Rewrite | Role::UseFont => Pipeline::forget_state,
         };
         super::process::with_pipeline(work);
     }
@@ -227,6 +238,12 @@ impl Hook {
             Role::MakeCurrent { context } if succeeded => {
                 bindings::update();
                 process.make_current(handle(args[context]), self.surface(args));
+            }
+            Role::BindImage => process::with_pipeline(Pipeline::note_bound_image),
+            Role::UseFont => {
+                // A font has no more glyphs than 16 bits can name.
+                let (count, first) = ((args[2] as i32).clamp(0, 1 << 16) as u32, args[3] as u32);
+                process::with_pipeline(|pipeline| pipeline.note_font(first..first.saturating_add(count)));
             }
             Role::Release => process.make_current(handle(0), Surface::default()),
             _ => {}

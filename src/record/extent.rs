@@ -1,8 +1,9 @@
 //! How much memory a call touches through a pointer. The recorder copies that much, and a replay provides it.
 
 use super::Inspect;
+use super::arrays::IndirectCommands;
 use crate::gl::enums::*;
-use crate::gl::{Args, Command, Effect, Family, Length, Owner, Row, index_size, pixel_size};
+use crate::gl::{Api, Args, Command, Effect, Family, Length, Owner, Row, index_size, pixel_size};
 use crate::state::{State, list_entry_size, query};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,6 +13,14 @@ pub enum Extent {
     Offset,
     /// This many of those.
     Offsets(i32),
+    /// A pointer for each draw, to indices of `size` bytes. `counts` is the position of an argument.
+    IndexLists {
+        counts: usize,
+        draws: i32,
+        size: usize,
+    },
+    /// This many bytes, which GL keeps in order to write them later.
+    Retained(usize),
     /// This many bytes, or up to a NUL if that is negative.
     Text(i32),
     /// `lengths` is the position of an argument.
@@ -73,10 +82,28 @@ fn values_of(name: u32) -> usize {
 
 /// For the pointer at position `at`, in the state that the context is in now.
 pub fn extent(gl: &mut impl Inspect, command: Command, at: usize, args: Args) -> Extent {
-    known_extent(gl, command, at, args).unwrap_or(Extent::Unknown)
+    known_extent(gl, command, at, args, true).unwrap_or(Extent::Unknown)
 }
 
-fn known_extent(gl: &mut impl Inspect, command: Command, at: usize, args: Args) -> Option<Extent> {
+/// The bytes of pixels that a call reads or writes, whether they are in a buffer or not.
+pub fn transfer_bytes(gl: &mut impl Inspect, command: Command, at: usize, args: Args) -> Option<usize> {
+    let is_image = command.parameters()[at].length != Some(Length::Answer);
+    match known_extent(gl, command, at, args, false)? {
+        Extent::Bytes(length) if is_image => Some(length),
+        _ => None,
+    }
+}
+
+/// The values in a control point. Both kinds of evaluator list their targets in this order.
+pub const MAP_COMPONENTS: [usize; 9] = [4, 1, 3, 1, 2, 3, 4, 3, 4];
+
+fn known_extent(
+    gl: &mut impl Inspect,
+    command: Command,
+    at: usize,
+    args: Args,
+    heeds_pixel_buffer: bool,
+) -> Option<Extent> {
     let (parameters, parameter) = (command.parameters(), command.parameters()[at]);
     // A negative size is an error, for which GL reads nothing.
     let number = |at: u8| {
@@ -107,8 +134,8 @@ fn known_extent(gl: &mut impl Inspect, command: Command, at: usize, args: Args) 
         Length::Texts { count, lengths } => {
             Some(Extent::Texts { count: args.int(count.into()), lengths: lengths.map(usize::from) })
         }
-        Length::Pixels { .. } | Length::Bitmap { .. } | Length::Compressed(_)
-            if has_buffer(gl, pixel_buffer)? =>
+        Length::Pixels { .. } | Length::Bitmap { .. } | Length::Compressed(_) | Length::Packed
+            if heeds_pixel_buffer && has_buffer(gl, pixel_buffer)? =>
         {
             Some(Extent::Offset)
         }
@@ -121,33 +148,44 @@ fn known_extent(gl: &mut impl Inspect, command: Command, at: usize, args: Args) 
             let size = size.map_or([32, 32, 1], |at| [number(at), number(at + 1), 1]);
             layout(gl, false, false)?.span(size, 1).map(Extent::Bytes)
         }
-        // With a block size set, the unpack state would reach further.
-        Length::Compressed(size) => {
-            let is_plain = pixel_store(gl, UNPACK_COMPRESSED_BLOCK_SIZE)? == 0;
-            is_plain.then(|| Extent::Bytes(number(size)))
+        Length::Compressed(size) if pixel_store(gl, UNPACK_COMPRESSED_BLOCK_SIZE)? == 0 => {
+            Some(Extent::Bytes(number(size)))
         }
+        Length::Compressed(size) => {
+            let side = |name| parameters.iter().position(|each| each.name == name).map(|at| number(at as u8));
+            let reach = block_span(gl, [side("width"), side("height"), side("depth")])?;
+            Some(Extent::Bytes(reach.max(number(size))))
+        }
+        Length::Retained(count) => Some(Extent::Retained(number(count).checked_mul(parameter.kind.size())?)),
         Length::Indices { .. } if has_buffer(gl, ELEMENT_ARRAY_BUFFER)? => Some(Extent::Offset),
         Length::Indices { count, kind } => {
             Some(Extent::Bytes(number(count) * index_size(args.uint(kind.into())).unwrap_or(0)))
         }
-        Length::IndexLists { draws, .. } => {
-            has_buffer(gl, ELEMENT_ARRAY_BUFFER)?.then(|| Extent::Offsets(args.int(draws.into())))
+        Length::IndexLists { draws, .. } if has_buffer(gl, ELEMENT_ARRAY_BUFFER)? => {
+            Some(Extent::Offsets(args.int(draws.into())))
         }
-        Length::Indirect => has_buffer(gl, DRAW_INDIRECT_BUFFER)?.then_some(Extent::Offset),
+        Length::IndexLists { counts, kind, draws } => Some(Extent::IndexLists {
+            counts: counts.into(),
+            draws: args.int(draws.into()),
+            size: index_size(args.uint(kind.into())).unwrap_or(0),
+        }),
+        Length::Indirect if has_buffer(gl, DRAW_INDIRECT_BUFFER)? => Some(Extent::Offset),
+        Length::Indirect if gl.state().device.api == Api::Compatibility => {
+            Some(Extent::Bytes(IndirectCommands::of(command, args)?.bytes.len()))
+        }
         Length::ClientArray if has_buffer(gl, ARRAY_BUFFER)? => Some(Extent::Offset),
         Length::ClientArray | Length::Sync | Length::Ignored => Some(Extent::Opaque),
         Length::Lists => Some(Extent::Bytes(number(0) * list_entry_size(args.uint(1))?)),
         Length::ControlPoints { stride, order, second } => {
             let reach = |stride: u8, order: u8| number(stride).checked_mul(number(order).saturating_sub(1));
-            // Both kinds of map list their targets in the same order.
-            let components = *[4, 1, 3, 1, 2, 3, 4, 3, 4]
-                .get((args.uint(0).wrapping_sub(MAP1_COLOR_4) % 0x20) as usize)?;
+            let components =
+                *MAP_COMPONENTS.get((args.uint(0).wrapping_sub(MAP1_COLOR_4) % 0x20) as usize)?;
             values(
                 reach(stride, order)?.checked_add(second.map_or(Some(0), |at| reach(at, at + 1))?)?
                     + components,
             )
         }
-        Length::Unknown => None,
+        Length::Indirect | Length::Packed | Length::Unknown => None,
     }
 }
 
@@ -163,7 +201,7 @@ pub fn most_uniform_bytes(state: &State, command: Command, args: Args) -> usize 
 }
 
 /// The first field of one of the context's slots or the bound vertex array's. It is 0 for a row that the context lacks.
-fn value_of(gl: &mut impl Inspect, row: Option<Row>) -> Option<u32> {
+pub fn value_of(gl: &mut impl Inspect, row: Option<Row>) -> Option<u32> {
     let state = gl.state();
     let Some(row) = row.filter(|&row| state.device.has_row(row)) else { return Some(0) };
     let owner =
@@ -196,6 +234,27 @@ fn layout(gl: &mut impl Inspect, packs: bool, has_depth: bool) -> Option<Layout>
             if has_depth { ask([UNPACK_SKIP_IMAGES, PACK_SKIP_IMAGES])? } else { 0 },
         ],
     })
+}
+
+/// How far a compressed image reaches once the unpack state has a block size, and so applies to it.
+fn block_span(gl: &mut impl Inspect, size: [Option<usize>; 3]) -> Option<usize> {
+    let mut block = [0; 4];
+    for (name, value) in (UNPACK_COMPRESSED_BLOCK_WIDTH..).zip(&mut block) {
+        *value = pixel_store(gl, name)?;
+    }
+    if block[0] == 0 {
+        return Some(0);
+    }
+    // A side of the block that is not given counts in texels, which can only reach further.
+    let blocks = |texels: usize, axis: usize| texels.div_ceil(block[axis].max(1));
+    let texels = layout(gl, false, size[2].is_some())?;
+    let layout = Layout {
+        alignment: 1,
+        row_length: blocks(texels.row_length, 0),
+        image_height: blocks(texels.image_height, 1),
+        skips: [0, 1, 2].map(|axis| blocks(texels.skips[axis], axis)),
+    };
+    layout.span([0, 1, 2].map(|axis| blocks(size[axis].unwrap_or(1), axis)), block[3].checked_mul(8)?)
 }
 
 #[cfg(test)]

@@ -26,6 +26,7 @@ pub enum Refusal {
     UnknownSize,
     TooLarge,
     MissingMemory,
+    NotLinked,
 }
 
 impl Refusal {
@@ -35,6 +36,7 @@ impl Refusal {
             Self::UnknownSize => "the size of their memory cannot be told",
             Self::TooLarge => "their memory is over the limit",
             Self::MissingMemory => "they would read memory that the trace does not have",
+            Self::NotLinked => "this driver cannot link their programs",
         }
     }
 }
@@ -48,6 +50,8 @@ pub struct Scratch {
     pub texts: Vec<u8>,
     /// Client arrays by number, which must stay where they are between calls.
     pub arrays: Vec<Vec<u8>>,
+    /// What GL writes while it selects or feeds back, which must stay too. All contexts have the same.
+    retained: Vec<u32>,
 }
 
 impl Scratch {
@@ -76,6 +80,15 @@ impl Scratch {
         let names: &mut [u32] = bytemuck::cast_slice_mut(&mut self.buffers[at]);
         let count = count.min(names.len());
         &mut names[..count]
+    }
+
+    /// The rest of the client array's room that an address is in.
+    #[inline]
+    pub fn room_from(&mut self, address: usize) -> Option<&mut [u8]> {
+        self.arrays.iter_mut().find_map(|room| {
+            let start = address.checked_sub(room.as_ptr() as usize).filter(|&start| start < room.len())?;
+            Some(&mut room[start..])
+        })
     }
 
     pub fn array(&mut self, number: u32) -> Option<&mut [u8]> {
@@ -124,50 +137,14 @@ impl Player {
             // The strings now end in NULs.
             words[3] = 0;
         }
+        if command.core() == Command::UniformSubroutinesuiv {
+            self.translate_subroutines(words);
+        }
         Ok(())
     }
 
     #[inline]
-    fn translate_locations(&mut self, command: Command, words: &mut [u64]) {
-        let location = |player: &mut Self, program: u64, recorded: u64| {
-            player
-                .shared()
-                .locations
-                .get(&(program as u32, recorded as i32))
-                .map_or(recorded, |&live| live as u64)
-        };
-        let name = |at: usize| command.parameters().get(at).map(|parameter| parameter.name);
-        match command.category() {
-            Category::Uniform if matches!(name(0), Some("location")) => {
-                let program = self.context().program;
-                words[0] = location(self, program.into(), words[0]);
-            }
-            Category::Uniform | Category::Query if name(1) == Some("location") => {
-                words[1] = location(self, words[0], words[1])
-            }
-            Category::State | Category::Query if matches!(name(1), Some("uniformBlockIndex")) => {
-                words[1] = self
-                    .shared()
-                    .blocks
-                    .get(&(words[0] as u32, words[1] as u32))
-                    .map_or(words[1], |&live| live.into());
-            }
-            Category::Other | Category::Query => {
-                if command.core() == Command::BeginConditionalRender {
-                    words[0] = self.name(ObjectKind::Query, words[0] as u32, Category::Query).into();
-                }
-                for &(name, kind) in super::taping::untyped_names(command) {
-                    words[name] = self
-                        .name(ObjectKind::identified(words[kind] as u32), words[name] as u32, Category::Query)
-                        .into();
-                }
-            }
-            _ => {}
-        }
-    }
-
-    #[inline]
-    fn name(&mut self, kind: ObjectKind, recorded: u32, category: Category) -> u32 {
+    pub(super) fn name(&mut self, kind: ObjectKind, recorded: u32, category: Category) -> u32 {
         if recorded == 0 {
             return 0;
         }
@@ -223,7 +200,6 @@ impl Player {
                 let texture_set =
                     || self.with_pipeline(|pipeline| pipeline.client_texture_set()).unwrap_or(0);
                 let (number, start) = (array_set_by(command, args, texture_set), array_start(args.get(at)));
-                self.context().array_starts[number as usize] = start;
                 Ok(self.scratch.array(number).ok_or(Refusal::TooLarge)?[start..].as_ptr() as u64)
             }
             Extent::Bytes(_) if parameter.length == Some(Length::Answer) => {
@@ -235,9 +211,9 @@ impl Player {
                     .filter(|(_, each)| each.kind == Type::I32)
                     .map(|(&word, _)| word as i32)
                     .max();
-                (most.unwrap_or(0) as usize <= ANSWER_BYTES / 64 || most < Some(0))
-                    .then_some(())
-                    .ok_or(Refusal::TooLarge)?;
+                if most > Some((ANSWER_BYTES / 64) as i32) {
+                    return Err(Refusal::TooLarge);
+                }
                 buffer.resize(buffer.len().max(ANSWER_BYTES / 8), 0);
                 Ok(buffer.as_mut_ptr() as u64)
             }
@@ -274,7 +250,9 @@ impl Player {
                     .take(count.max(0) as usize)
                     .map(|text| text.as_ptr() as usize)
                     .collect();
-                (starts.len() as i32 >= count).then_some(()).ok_or(Refusal::MissingMemory)?;
+                if (starts.len() as i32) < count {
+                    return Err(Refusal::MissingMemory);
+                }
                 self.scratch.fill(at, bytemuck::cast_slice(&starts), 0)
             }
             Extent::Offsets(count) => {
@@ -286,6 +264,28 @@ impl Player {
                     (count.max(0) as usize).saturating_mul(size_of::<usize>()),
                 )
             }
+            Extent::IndexLists { counts, draws, size } => {
+                // The counts come before the indices, so they have been made already.
+                let counts = self.scratch.names(counts, draws.max(0) as usize).to_vec();
+                // The padding is for the driver's alignment, and for its reading in words.
+                self.scratch.texts = [data, &[0; 8]].concat();
+                let (mut starts, mut length) = (Vec::new(), 0_usize);
+                for count in counts {
+                    starts.push((self.scratch.texts.as_ptr() as usize).wrapping_add(length));
+                    length = length.saturating_add((count as i32).max(0) as usize * size);
+                }
+                if length > data.len() || (starts.len() as i32) < draws {
+                    return Err(Refusal::MissingMemory);
+                }
+                self.scratch.fill(at, bytemuck::cast_slice(&starts), 0)
+            }
+            Extent::Retained(length) if length <= ARRAY_BYTES => {
+                if self.scratch.retained.is_empty() {
+                    self.scratch.retained = vec![0; ARRAY_BYTES / 4];
+                }
+                Ok(self.scratch.retained.as_mut_ptr() as u64)
+            }
+            Extent::Retained(_) => Err(Refusal::TooLarge),
             Extent::Unknown => Err(Refusal::UnknownSize),
         }
     }
@@ -299,16 +299,11 @@ impl Player {
             .with_pipeline(|pipeline| client_reads(pipeline.inspect(), call))
             .flatten()
             .ok_or(Refusal::UnknownSize)?;
-        let is_provided = reads.into_iter().all(|(array, read)| {
-            let mut rooms = self
-                .scratch
-                .arrays
-                .iter()
-                .map(|room| room.as_ptr() as usize..room.as_ptr() as usize + room.len());
-            rooms.any(|room| {
-                room.contains(&array.pointer.offset) && read.end <= room.end - array.pointer.offset
-            })
-        });
-        is_provided.then_some(()).ok_or(Refusal::MissingMemory)
+        for (array, read) in reads {
+            if self.scratch.room_from(array.pointer.offset).is_none_or(|room| room.len() < read.end) {
+                return Err(Refusal::MissingMemory);
+            }
+        }
+        Ok(())
     }
 }

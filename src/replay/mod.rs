@@ -2,7 +2,10 @@
 
 mod arguments;
 mod call_text;
+mod contexts;
+mod locations;
 mod names;
+mod needs;
 mod outline;
 mod player;
 mod probing;

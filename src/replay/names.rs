@@ -11,9 +11,8 @@ pub const INVALID_NAME: u32 = 0x7FFF_FFF0;
 #[derive(Default)]
 pub struct Names {
     objects: FxHashMap<(ObjectKind, u32), u32>,
-    /// By this driver's program and the recorded location or index.
-    pub locations: FxHashMap<(u32, i32), i32>,
-    pub blocks: FxHashMap<(u32, u32), u32>,
+    /// By this driver's program.
+    pub locations: FxHashMap<u32, super::locations::Locations>,
     pub fences: FxHashMap<u64, u64>,
 }
 

@@ -1,6 +1,6 @@
 //! What must be known of a trace before its first call is made.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 
@@ -9,19 +9,45 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::stats::{FrameStats, SourceLine};
 use crate::surfaces::Format;
 use crate::surfaces::GlApi;
-use crate::trace::{ContextInfo, Gap, Note, Notes, TraceError};
+use crate::trace::{ContextInfo, Gap, Note, Notes, SurfaceFormat, TraceError};
 
-const MAX_CONTEXTS: usize = 256;
+/// At one time, and in all.
+pub const MAX_CONTEXTS: usize = 256;
+const MAX_CONTEXTS_EVER: usize = 1 << 16;
+const MAX_SURFACES: usize = 1 << 12;
 const MAX_GAPS: usize = 64;
 const MAX_SIDE: u32 = 16384;
 /// An 8K screen, or a 4K one with four samples a pixel. A surface takes its memory before any call is checked.
-const MAX_SURFACE_SAMPLES: u64 = 1 << 25;
+pub const MAX_SURFACE_SAMPLES: u64 = 1 << 25;
+
+#[derive(Clone, Default)]
+pub struct SurfaceUse {
+    pub format: SurfaceFormat,
+    /// The largest that it was.
+    pub size: [u32; 2],
+    pub contexts: BTreeSet<u32>,
+}
+
+pub fn format_of(surface: SurfaceFormat) -> Format {
+    let SurfaceFormat { color, alpha, depth, stencil, samples, srgb } = surface;
+    Format { color: if color == [0; 3] { [8; 3] } else { color }, alpha, depth, stencil, samples, srgb }
+}
+
+fn larger(size: [u32; 2], other: [u32; 2]) -> [u32; 2] {
+    [0, 1].map(|axis| size[axis].max(other[axis]).min(MAX_SIDE))
+}
 
 #[derive(Default)]
 pub struct Outline {
     pub contexts: BTreeMap<u32, ContextInfo>,
     /// The largest that the default framebuffer was.
     pub size: [u32; 2],
+    pub surfaces: BTreeMap<u32, SurfaceUse>,
+    /// The one on which the last frame ends.
+    pub main_surface: Option<u32>,
+    /// Those that have not been destroyed, and the most that there were.
+    live_contexts: BTreeSet<u32>,
+    most_contexts: usize,
     pub frames: Option<RangeInclusive<u64>>,
     pub gaps: Vec<Gap>,
     pub has_end: bool,
@@ -36,8 +62,8 @@ impl Outline {
     pub fn read_with_frames(path: &Path, each_frame: impl FnMut(&FrameStats)) -> Result<Self> {
         let (outline, damage) = Self::read_part(path, each_frame)?;
         ensure!(
-            outline.contexts.len() <= MAX_CONTEXTS,
-            "{} has over {MAX_CONTEXTS} contexts, which is the limit",
+            outline.most_contexts <= MAX_CONTEXTS && outline.contexts.len() <= MAX_CONTEXTS_EVER,
+            "{} has over {MAX_CONTEXTS} contexts at one time, or over {MAX_CONTEXTS_EVER} in all, which is the limit",
             path.display()
         );
         damage.map_or(Ok(outline), |damage| Err(damage.into()))
@@ -64,16 +90,35 @@ impl Outline {
 
     pub fn add(&mut self, note: Note) {
         match note {
-            Note::Context(context) if self.contexts.len() <= MAX_CONTEXTS => {
-                _ = self.contexts.insert(context.id, *context)
+            Note::Context(mut context)
+                if self.most_contexts <= MAX_CONTEXTS && self.contexts.len() <= MAX_CONTEXTS_EVER =>
+            {
+                if self.contexts.len() >= MAX_CONTEXTS {
+                    context.extensions = Vec::new();
+                }
+                self.live_contexts.insert(context.id);
+                self.most_contexts = self.most_contexts.max(self.live_contexts.len());
+                self.contexts.insert(context.id, *context);
+            }
+            Note::ContextEnd(id) => _ = self.live_contexts.remove(&id),
+            Note::Surface(info)
+                if self.surfaces.len() < MAX_SURFACES || self.surfaces.contains_key(&info.id) =>
+            {
+                let surface = self.surfaces.entry(info.id).or_default();
+                (surface.format, surface.size) = (info.format, larger(surface.size, info.size));
+                surface.contexts.extend(self.contexts.contains_key(&info.context).then_some(info.context));
+                if info.presents || self.main_surface.is_none() {
+                    self.main_surface = Some(info.id);
+                }
+                if self.main_surface == Some(info.id) && info.presents {
+                    self.size = larger(self.size, surface.size);
+                }
             }
             Note::Frame(stats) => {
                 self.frames =
                     Some(self.frames.as_ref().map_or(stats.frame, |frames| *frames.start())..=stats.frame)
             }
-            Note::SurfaceSize(size) => {
-                self.size = [0, 1].map(|axis| self.size[axis].max(size[axis]).min(MAX_SIDE))
-            }
+            Note::SurfaceSize(size) => self.size = larger(self.size, size),
             Note::Gap(gap)
                 if self.gaps.len() < MAX_GAPS || gap.prevents_replay && self.gaps.len() < 2 * MAX_GAPS =>
             {
@@ -161,21 +206,17 @@ impl Outline {
             .ok_or_else(|| anyhow::anyhow!("the trace has a context for an unknown API, {:?}", context.api))
     }
 
-    /// Programs make throwaway contexts first, so the last is the one that is likely to present.
+    /// The main surface's.
     pub fn format(&self) -> Format {
-        let surface = self
-            .contexts
-            .values()
-            .map(|context| context.surface)
-            .max_by_key(|surface| (surface.samples, surface.stencil, surface.depth));
-        let last = self.contexts.values().last().map(|context| context.surface).unwrap_or_default();
-        let most = surface.unwrap_or_default();
-        Format {
-            alpha: last.alpha,
-            depth: most.depth,
-            stencil: most.stencil,
-            samples: most.samples,
-            srgb: last.srgb,
+        if let Some(main) = self.main_surface.and_then(|id| self.surfaces.get(&id)) {
+            return format_of(main.format);
         }
+        // Programs make throwaway contexts first, so the last that has a surface is likely to present.
+        let formats = || self.contexts.values().map(|context| context.surface);
+        let most = formats()
+            .max_by_key(|surface| (surface.samples, surface.stencil, surface.depth))
+            .unwrap_or_default();
+        let last = formats().rfind(|&format| format != SurfaceFormat::default()).unwrap_or_default();
+        format_of(SurfaceFormat { depth: most.depth, stencil: most.stencil, samples: most.samples, ..last })
     }
 }

@@ -1,54 +1,28 @@
 //! Plays a trace's events on live contexts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 
 use super::Outline;
 use super::arguments::{Refusal, Scratch};
+use super::contexts::{Group, LiveContext, Windows};
 use super::names::{self, Names};
 use super::tape::Tape;
 use super::taping::Taping;
 use crate::gl::LiveCall;
 use crate::gl::enums::*;
-use crate::gl::{Args, COMMAND_COUNT, Category, Command, Effect, Entries, Length, ObjectKind, Pointer};
+use crate::gl::{Args, Category, Command, Effect, Entries, Length, ObjectKind, Pointer};
 use crate::intercept::Profiler;
 use crate::intercept::{Context, dispatch};
 use crate::pipeline::Pipeline;
-use crate::record::mapping_of;
-use crate::state::ARRAY_COUNT;
-use crate::state::ShareGroup;
+use crate::record::{array_address, is_import, learn_arrays_before_begin, mapping_of};
 use crate::surfaces::GlApi;
 use crate::surfaces::Surfaces;
 use crate::trace::format::MAX_PARAMETERS;
 use crate::trace::{Argument, Call, ContextInfo, Event};
-
-pub struct LiveContext {
-    /// Its number among the surface's contexts.
-    number: usize,
-    /// What the trace calls it.
-    id: u32,
-    proxy: Arc<Context>,
-    pub api: GlApi,
-    group: usize,
-    names: Names,
-    /// This driver's name for the program in use.
-    pub program: u32,
-    /// Where each client array's pointer is within its room.
-    pub array_starts: [usize; ARRAY_COUNT as usize],
-    /// Whether it has each command, once that has been looked up.
-    callable: Vec<Option<bool>>,
-}
-
-struct Group {
-    recorded: u32,
-    /// The first context's number among the surface's.
-    first: usize,
-    proxy: Arc<ShareGroup>,
-    names: Names,
-}
 
 /// What an event turned out to be.
 pub enum Step {
@@ -66,16 +40,18 @@ pub struct Player {
     pub profiler: Profiler,
     /// Calls that only make or wait for pixels are counted and optimised as ever, but never reach the driver.
     pub draws_nothing: bool,
-    described: BTreeMap<u32, ContextInfo>,
-    contexts: Vec<LiveContext>,
-    by_id: BTreeMap<u32, usize>,
-    current: Option<usize>,
-    groups: Vec<Group>,
-    entries: Arc<Entries>,
+    pub(super) described: BTreeMap<u32, ContextInfo>,
+    pub(super) contexts: Vec<LiveContext>,
+    pub(super) current: Option<usize>,
+    pub(super) groups: Vec<Group>,
+    pub(super) windows: Windows,
+    pub(super) entries: Arc<Entries>,
+    /// What the trace needs, and this driver has refused.
+    pub(super) needs: BTreeSet<String>,
     pub(super) scratch: Scratch,
     /// Names may have been generated before the trace began.
     starts_mid_run: bool,
-    refusals: BTreeMap<(String, Refusal), u64>,
+    pub(super) refusals: BTreeMap<(String, Refusal), u64>,
     taping: Option<Box<Taping>>,
 }
 
@@ -96,7 +72,8 @@ impl Player {
             draws_nothing: false,
             described: outline.contexts.clone(),
             contexts: Vec::new(),
-            by_id: BTreeMap::new(),
+            windows: Windows::new(outline),
+            needs: BTreeSet::new(),
             current: None,
             groups: Vec::new(),
             entries: Arc::new(Entries::new()),
@@ -117,6 +94,20 @@ impl Player {
                 }
             }
             _ if self.current.is_none() => anyhow::bail!("the trace has calls outside any context"),
+            Event::Surface(id) => {
+                self.use_surface(id, surfaces)?;
+                if let Some(taping) = &mut self.taping {
+                    taping.add_surface_switch(id);
+                }
+            }
+            // A tape is played again, with the contexts that it was made on.
+            Event::ContextEnd if self.taping.is_none() => self.context().has_ended = true,
+            // The trace has the image's pixels in its place.
+            Event::Call(Call { command: Some(command), .. })
+                if command.effect() == Effect::SharedStorage && is_import(command) =>
+            {
+                self.with_pipeline(|pipeline| pipeline.count_nested(command));
+            }
             Event::Call(call) => {
                 let made = self.call(&call, surfaces);
                 made.unwrap_or_else(|refusal| self.refuse(&call, refusal));
@@ -125,6 +116,7 @@ impl Player {
                 }
             }
             Event::FrameEnd { frame, size } => {
+                self.with_pipeline(|pipeline| pipeline.set_surface_size(size));
                 self.end_frame();
                 if let Some(taping) = &mut self.taping {
                     taping.add_frame_end();
@@ -132,12 +124,13 @@ impl Player {
                 return Ok(Step::Frame { number: frame, size });
             }
             Event::ClientArray { array, offset, bytes } => {
-                if let Some(start) = self.context().array_starts.get(array as usize).copied()
-                    && let Some(room) = self.scratch.array(array)
-                    && write(&mut room[start..], offset, bytes)
+                if let Some(address) =
+                    self.with_pipeline(|pipeline| array_address(pipeline.inspect(), array)).flatten()
+                    && let Some(room) = self.scratch.room_from(address)
+                    && write(room, offset, bytes)
                     && let Some(taping) = &mut self.taping
                 {
-                    taping.add_write(None, room[start..].as_mut_ptr(), offset, bytes);
+                    taping.add_write(None, room.as_mut_ptr(), offset, bytes);
                 }
             }
             Event::MappedWrite { buffer, offset, bytes } => {
@@ -155,67 +148,9 @@ impl Player {
         Ok(Step::Other)
     }
 
-    pub(super) fn switch_to(&mut self, id: u32, surfaces: &mut Surfaces) -> Result<()> {
-        self.with_pipeline(Pipeline::leave_thread);
-        if !self.by_id.contains_key(&id) {
-            let described =
-                self.described.get(&id).context("the trace uses a context that it does not describe")?;
-            let (api, group) = (
-                Outline::api_of(described)?,
-                self.groups.iter().position(|group| group.recorded == described.share_group),
-            );
-            let share = group.map(|group| self.groups[group].first);
-            let number = if api == GlApi::Gles && described.version < 20 {
-                surfaces.add_gles1_context(share)
-            } else {
-                surfaces.add_context(api, share)
-            };
-            let number = number.with_context(|| {
-                format!(
-                    "cannot make a context like the trace's ({})",
-                    described.device.version.escape_debug()
-                )
-            })?;
-            self.entries.load_own(|name| self.load(name, surfaces));
-            self.groups.extend(group.is_none().then(|| Group {
-                recorded: described.share_group,
-                first: number,
-                proxy: Arc::default(),
-                names: Names::default(),
-            }));
-            let group = group.unwrap_or(self.groups.len() - 1);
-            let proxy = Context::new(
-                self.entries.clone(),
-                self.groups[group].proxy.clone(),
-                self.profiler.exchange(),
-            );
-            let (names, array_starts, callable) =
-                (Names::default(), [0; ARRAY_COUNT as usize], vec![None; COMMAND_COUNT]);
-            self.by_id.insert(id, self.contexts.len());
-            self.contexts.push(LiveContext {
-                number,
-                id,
-                proxy,
-                api,
-                group,
-                names,
-                program: 0,
-                array_starts,
-                callable,
-            });
-        }
-        self.current = Some(self.by_id[&id]);
-        self.resume(surfaces)
-    }
-
-    /// Makes the player's context current again, after another player's was.
-    pub fn resume(&mut self, surfaces: &mut Surfaces) -> Result<()> {
-        if let Some(context) = self.current.map(|at| &self.contexts[at]) {
-            surfaces.switch_to(context.number)?;
-            // SAFETY: it was just made current.
-            unsafe { context.proxy.enter(|pipeline| pipeline.identify()) };
-        }
-        Ok(())
+    /// Shows a recording of this replay the event that is about to be played.
+    pub fn relay(&mut self, event: &Event) {
+        self.with_pipeline(|pipeline| pipeline.relay(event));
     }
 
     /// Whether it is between Begin and End, or compiling a display list.
@@ -265,8 +200,9 @@ impl Player {
     /// Gives a name to an object that the trace uses without having made it, where that could have worked.
     #[cold]
     pub(super) fn invent(&mut self, kind: ObjectKind, recorded: u32) -> Option<u32> {
-        (self.starts_mid_run || self.context().api != GlApi::Core && names::is_made_by_binding(kind))
-            .then_some(())?;
+        if !self.starts_mid_run && (self.context().api == GlApi::Core || !names::is_made_by_binding(kind)) {
+            return None;
+        }
         let generator = names::generator(kind)?;
         // SAFETY: a generator takes a count and an array.
         let live = self.with_pipeline(|pipeline| unsafe { pipeline.generate_name(generator) })??;
@@ -274,7 +210,7 @@ impl Player {
         Some(live)
     }
 
-    fn load(&self, name: &CStr, surfaces: &Surfaces) -> Pointer {
+    pub(super) fn load(&self, name: &CStr, surfaces: &Surfaces) -> Pointer {
         let is_for_pixels = |command: &Command| {
             matches!(command.category(), Category::Draw | Category::Clear)
                 || matches!(command.effect(), Effect::Vertex | Effect::End)
@@ -313,7 +249,9 @@ impl Player {
         let words = &mut [0; MAX_PARAMETERS][..command.parameters().len()];
         self.translate(command, call, words)?;
         let effect = command.effect();
-        if command.category() == Category::Draw || matches!(effect, Effect::Vertex) {
+        if matches!(effect, Effect::Begin) {
+            self.with_pipeline(|pipeline| learn_arrays_before_begin(pipeline.inspect()));
+        } else if command.category() == Category::Draw || command.core() == Command::ArrayElement {
             self.check_client_arrays(command, Args(words))?;
         }
         if matches!(effect, Effect::Wait) {
@@ -322,6 +260,8 @@ impl Player {
         if let Some(taping) = &self.taping {
             taping.spare_older_objects(command, words, &mut self.scratch);
         }
+        let checks_format =
+            matches!(effect, Effect::Image(_) | Effect::Reconfigure) && self.begin_format_check(command);
         // SAFETY: the context is current, and every pointer has been made or checked here.
         let make = || unsafe { dispatch(LiveCall::new(command, words)) };
         let result = if call.synthetic { self.uncounted(make) } else { make() };
@@ -329,6 +269,8 @@ impl Player {
             Effect::Set(_) if command.core() == Command::UseProgram => {
                 self.context().program = words[0] as u32
             }
+            Effect::CompileShader if self.context().is_foreign => self.check_compile(words[0] as u32),
+            _ if checks_format => self.end_format_check(command, words),
             Effect::Set(_)
             | Effect::Uniform(_)
             | Effect::Draw(_)
@@ -366,18 +308,13 @@ impl Player {
 
     fn learn_names(&mut self, command: Command, call: &Call, words: &[u64], result: u64) {
         let recorded = if let Some(Argument::Value(value)) = call.result() { value } else { 0 };
+        self.learn_location(command, words, [recorded, result].map(|value| value as u32));
         match (command.core(), command.result().1) {
-            (_, Some(kind)) => self.names(kind).insert(kind, recorded as u32, result as u32),
-            (Command::GetUniformLocation, _) if recorded as i32 >= 0 => {
-                _ = self.shared().locations.insert((words[0] as u32, recorded as i32), result as i32)
+            (_, Some(kind)) if !command.effect().only_reads() => {
+                self.names(kind).insert(kind, recorded as u32, result as u32)
             }
-            (Command::GetUniformBlockIndex, _) => {
-                _ = self.shared().blocks.insert((words[0] as u32, recorded as u32), result as u32)
-            }
-            (Command::LinkProgram | Command::DeleteProgram, _)
-                if self.context().program != words[0] as u32 =>
-            {
-                self.shared().locations.retain(|&(program, _), _| program != words[0] as u32);
+            (Command::GetProgramiv, _) if words[1] as u32 == LINK_STATUS => {
+                self.check_link(call, words[0] as u32)
             }
             (Command::FenceSync, _) => _ = self.shared().fences.insert(recorded, result),
             (Command::DeleteSync, _) => self.shared().fences.retain(|_, &mut live| live != words[0]),
@@ -404,12 +341,17 @@ impl Player {
         }
     }
 
-    /// A query that is skipped changes nothing, so it is only counted.
+    /// A query or a marker that is skipped changes nothing, so it is only counted.
     #[cold]
     fn refuse(&mut self, call: &Call, refusal: Refusal) {
-        match call.command.filter(|command| command.effect().only_reads()) {
+        let is_marker = |command: &Command| {
+            matches!(*command, Command::FrameTerminatorGREMEDY | Command::StringMarkerGREMEDY)
+        };
+        match call.command.filter(|command| command.effect().only_reads() || is_marker(command)) {
             Some(_) if call.synthetic => {}
             Some(command) => _ = self.with_pipeline(|pipeline| pipeline.count_nested(command)),
+            // A binary is followed by its source, where the trace has that.
+            None if call.command.is_some_and(|command| command.effect() == Effect::ProgramBinary) => {}
             None => *self.refusals.entry((call.name().into(), refusal)).or_default() += 1,
         }
     }
@@ -458,12 +400,5 @@ impl Player {
         let result = calls();
         self.with_pipeline(Pipeline::drop_counts);
         result
-    }
-
-    /// Says on standard error which calls were not made.
-    pub fn warn_of_refusals(&self) {
-        for ((name, refusal), count) in self.refusals.iter().take(20) {
-            crate::warn(format!("skipped {count} {name} calls: {}", refusal.reason()));
-        }
     }
 }

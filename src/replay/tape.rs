@@ -41,6 +41,7 @@ pub(super) enum Op {
         words: u32,
     },
     Context(u32),
+    Surface(u32),
     FrameEnd,
     Nothing,
 }
@@ -164,6 +165,7 @@ impl Tape {
                     }
                 }
                 Op::Context(id) => player.switch_to(id, surfaces)?,
+                Op::Surface(id) => player.use_surface(id, surfaces)?,
                 Op::FrameEnd if route == Route::Proxy => player.end_frame(),
                 Op::FrameEnd | Op::Nothing => {}
             }

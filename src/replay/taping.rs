@@ -42,14 +42,28 @@ pub struct Taping {
 pub fn untyped_names(command: Command) -> &'static [(usize, usize)] {
     match command.core() {
         Command::ObjectLabel | Command::GetObjectLabel | Command::LabelObjectEXT => &[(1, 0)],
-        Command::CopyImageSubData => &[(0, 1), (6, 7)],
+        Command::CopyImageSubData | Command::CopyImageSubDataNV => &[(0, 1), (6, 7)],
         _ => &[],
     }
 }
 
 /// Whether an event at the start of a frame may be a part of a snapshot, which a loop must not play again.
 pub fn is_set_up(event: &Event) -> bool {
-    matches!(event, Event::Context(_) | Event::MappedWrite { .. } | Event::Call(Call { synthetic: true, .. }))
+    matches!(
+        event,
+        Event::Context(_)
+            | Event::Surface(_)
+            | Event::ClientArray { .. }
+            | Event::MappedWrite { .. }
+            | Event::Call(Call { synthetic: true, .. })
+    )
+}
+
+/// Whether an argument is an array of pointers to strings, or to lists of indices in client memory.
+fn points_into_texts(length: Length, starts: &[u8], texts: &[u8]) -> bool {
+    let first = starts.first_chunk().map(|&first| usize::from_ne_bytes(first));
+    matches!(length, Length::Texts { .. })
+        || matches!(length, Length::IndexLists { .. }) && first == Some(texts.as_ptr() as usize)
 }
 
 fn deletes(command: Command) -> bool {
@@ -191,7 +205,7 @@ impl Taping {
                 (_, Some(Length::Sync), _) => self.note_use(Handle::Fence(*word), place, is_deleted),
                 (_, None, _) | (_, _, None) => {}
                 (_, Some(Length::Answer), _) => *word = self.answers,
-                (_, Some(Length::Texts { .. }), Some(starts)) => {
+                (_, Some(length), Some(starts)) if points_into_texts(length, starts, &scratch.texts) => {
                     let shift =
                         self.keep(&scratch.texts).wrapping_sub(scratch.texts.as_ptr() as u64) as usize;
                     let moved =
@@ -251,6 +265,10 @@ impl Taping {
         if std::mem::replace(&mut self.context, id) != id {
             self.push(Op::Context(id), &[]);
         }
+    }
+
+    pub fn add_surface_switch(&mut self, id: u32) {
+        self.push(Op::Surface(id), &[]);
     }
 
     pub fn add_frame_end(&mut self) {

@@ -28,6 +28,7 @@ struct Buffer {
     readbacks: u8,
 }
 
+#[derive(Default)]
 pub struct Mapping {
     pub address: usize,
     pub offset: usize,
@@ -37,6 +38,8 @@ pub struct Mapping {
     /// What a trace has so far of a persistent mapping.
     #[cfg_attr(not(feature = "trace"), allow(dead_code, reason = "only recording needs it"))]
     pub recorded: Vec<u8>,
+    #[cfg_attr(not(feature = "trace"), allow(dead_code, reason = "only recording needs it"))]
+    pub recorded_blocks: Vec<bool>,
 }
 
 impl Mapping {
@@ -249,7 +252,7 @@ impl Buffers {
             (_, WRITE_ONLY) => (0, size, MAP_WRITE_BIT),
             _ => (0, size, MAP_READ_BIT | MAP_WRITE_BIT),
         };
-        self.mappings.insert(name, Mapping { address, offset, length, access, recorded: Vec::new() });
+        self.mappings.insert(name, Mapping { address, offset, length, access, ..Mapping::default() });
     }
 
     pub fn is_worth_reading_back(&self, name: u32, device: &Device) -> bool {

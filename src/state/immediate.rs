@@ -43,6 +43,11 @@ struct List {
 pub struct DisplayLists(FxHashMap<u32, List>);
 
 impl DisplayLists {
+    #[cfg(feature = "trace")]
+    pub fn names(&self) -> impl Iterator<Item = u32> {
+        self.0.keys().copied()
+    }
+
     fn delete(&mut self, first: u32, count: u32) {
         if count as usize > self.0.len() {
             return self.0.retain(|&name, _| name < first || name - first >= count);

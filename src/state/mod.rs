@@ -30,6 +30,8 @@ mod vertex_arrays;
 use std::ops::{Index, IndexMut};
 
 pub use buffers::Buffers;
+#[cfg(feature = "trace")]
+pub use buffers::Mapping;
 pub use cell::{Cell, Knowledge};
 #[cfg(feature = "cli")]
 pub use draws::FIRST_FIXED;

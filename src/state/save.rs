@@ -52,6 +52,7 @@ impl SetterCall {
 }
 
 /// Some of a context's state, as the driver had it.
+#[derive(Clone)]
 pub struct Saved {
     values: Vec<(Slot, Answer)>,
     /// What each of [`SELECTORS`] was, if the context has it.
@@ -135,6 +136,13 @@ impl Saved {
             }
         }
         defaults
+    }
+
+    /// The slots for which `replace` gives another value, with that value.
+    #[cfg(feature = "trace")]
+    pub fn replaced(&self, replace: impl Fn(Slot, &[u64]) -> Option<Vec<u64>>) -> Self {
+        let values = self.values().filter_map(|(slot, fields)| Some((slot, padded(&replace(slot, fields)?))));
+        Self { values: values.collect(), selectors: self.selectors }
     }
 
     /// The calls that give a context these values. A value in eye space needs an identity modelview matrix.

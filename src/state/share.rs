@@ -16,6 +16,9 @@ pub struct ShareGroup {
     members: Mutex<Vec<Weak<Mailbox>>>,
     /// Lets a context that is alone skip the lock.
     size: AtomicUsize,
+    /// What the recorder keeps for the group.
+    #[cfg(feature = "trace")]
+    pub attachment: std::sync::OnceLock<Box<dyn std::any::Any + Send + Sync>>,
 }
 
 impl Default for ShareGroup {
@@ -26,6 +29,8 @@ impl Default for ShareGroup {
             objects: Mutex::new(Objects::new(Arc::default())),
             members: Mutex::default(),
             size: AtomicUsize::new(0),
+            #[cfg(feature = "trace")]
+            attachment: Default::default(),
         }
     }
 }

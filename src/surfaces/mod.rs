@@ -1,6 +1,8 @@
-//! A surface with any number of contexts, for glowscope's own tools.
+//! Surfaces with any number of contexts, for glowscope's own tools.
 
 mod api;
+#[cfg(not(target_vendor = "apple"))]
+mod egl_pbuffer;
 mod error;
 
 use std::ffi::{CStr, c_void};
@@ -15,9 +17,10 @@ use glutin::surface::{PbufferSurface, Surface, SurfaceAttributesBuilder, WindowS
 pub use api::GlApi;
 pub use error::{HeadlessError, HeadlessErrorKind};
 
-/// What is wanted of a surface beside 8-bit colour.
+/// What is wanted of a surface.
 #[derive(Clone, Copy, Debug)]
 pub struct Format {
+    pub color: [u8; 3],
     pub alpha: u8,
     pub depth: u8,
     pub stencil: u8,
@@ -26,17 +29,22 @@ pub struct Format {
 }
 
 impl Format {
-    pub const USUAL: Self = Self { alpha: 8, depth: 24, stencil: 8, samples: 0, srgb: false };
+    pub const USUAL: Self = Self { color: [8; 3], alpha: 8, depth: 24, stencil: 8, samples: 0, srgb: false };
 
     pub fn template() -> ConfigTemplateBuilder {
-        ConfigTemplateBuilder::new().with_alpha_size(0).with_depth_size(0).with_stencil_size(0)
+        ConfigTemplateBuilder::new()
+            .with_buffer_type(ColorBufferType::Rgb { r_size: 1, g_size: 1, b_size: 1 })
+            .with_alpha_size(0)
+            .with_depth_size(0)
+            .with_stencil_size(0)
     }
 
     /// EGL sorts deeper colour first, which would change pixels and timings from one driver to the next.
     pub fn closest(self, configs: impl Iterator<Item = Config>) -> Option<Config> {
         configs.min_by_key(|config| {
-            let is_8_bit =
-                config.color_buffer_type() == Some(ColorBufferType::Rgb { r_size: 8, g_size: 8, b_size: 8 });
+            let lacks = |[r_size, g_size, b_size]: [u8; 3]| {
+                config.color_buffer_type() != Some(ColorBufferType::Rgb { r_size, g_size, b_size })
+            };
             let gaps = [
                 (config.num_samples(), self.samples),
                 (config.alpha_size(), self.alpha),
@@ -44,7 +52,7 @@ impl Format {
                 (config.depth_size(), self.depth),
             ];
             (
-                !is_8_bit,
+                [lacks(self.color), lacks([8; 3])],
                 gaps.map(|(has, wanted)| (has < wanted, has.abs_diff(wanted))),
                 config.srgb_capable() != self.srgb,
             )
@@ -54,31 +62,95 @@ impl Format {
 
 pub enum Target {
     Pbuffer(Surface<PbufferSurface>),
+    #[cfg(not(target_vendor = "apple"))]
+    SrgbPbuffer(egl_pbuffer::SrgbPbuffer),
     #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     Window(Surface<WindowSurface>),
 }
 
-/// Does the same with either kind of surface.
-macro_rules! on_surface {
-    ($target:expr, |$surface:ident| $work:expr) => {
-        match $target {
-            Target::Pbuffer($surface) => $work,
-            Target::Window($surface) => $work,
+impl Target {
+    fn pbuffer(config: &Config, size: [u32; 2], srgb: bool) -> Result<Self, HeadlessError> {
+        let [Some(width), Some(height)] = size.map(NonZeroU32::new) else {
+            return Err(HeadlessError::new(HeadlessErrorKind::EmptySize));
+        };
+        #[cfg(not(target_vendor = "apple"))]
+        if srgb && let Some(surface) = egl_pbuffer::SrgbPbuffer::new(config, size) {
+            return Ok(Self::SrgbPbuffer(surface));
         }
-    };
+        let attributes = SurfaceAttributesBuilder::<PbufferSurface>::new()
+            .with_srgb(srgb.then_some(true))
+            .build(width, height);
+        // SAFETY: no native window is involved.
+        let surface = unsafe { config.display().create_pbuffer_surface(config, &attributes) }
+            .map_err(HeadlessError::during(HeadlessErrorKind::Surface))?;
+        Ok(Self::Pbuffer(surface))
+    }
+
+    fn make_current(&self, context: &PossiblyCurrentContext) -> glutin::error::Result<()> {
+        match self {
+            Self::Pbuffer(surface) => context.make_current(surface),
+            #[cfg(not(target_vendor = "apple"))]
+            Self::SrgbPbuffer(surface) => surface.make_current(context),
+            Self::Window(surface) => context.make_current(surface),
+        }
+    }
+
+    fn swap(&self, context: &PossiblyCurrentContext) -> glutin::error::Result<()> {
+        match self {
+            Self::Pbuffer(surface) => surface.swap_buffers(context),
+            // Swapping a pbuffer does nothing.
+            #[cfg(not(target_vendor = "apple"))]
+            Self::SrgbPbuffer(_) => Ok(()),
+            Self::Window(surface) => surface.swap_buffers(context),
+        }
+    }
 }
 
 pub struct Surfaces {
-    /// Before the target, so that they are dropped first.
-    contexts: Vec<PossiblyCurrentContext>,
+    /// Before the targets, so that they are dropped first. One that has been removed leaves its number unused.
+    contexts: Vec<Option<PossiblyCurrentContext>>,
     current: usize,
+    /// The main surface.
     pub target: Target,
     config: Config,
+    /// Off-screen stand-ins for a program's other windows.
+    others: Vec<(Config, Target)>,
+    /// Which of those is drawn to, if any is.
+    other: Option<usize>,
 }
 
 impl Surfaces {
     pub fn new(config: Config, target: Target) -> Self {
-        Self { contexts: Vec::new(), current: 0, target, config }
+        Self { contexts: Vec::new(), current: 0, target, config, others: Vec::new(), other: None }
+    }
+
+    fn drawn_to(&self) -> (&Config, &Target) {
+        self.other.map_or((&self.config, &self.target), |at| (&self.others[at].0, &self.others[at].1))
+    }
+
+    /// Adds an off-screen surface, and gives its number. With no format, it suits the main surface's contexts.
+    #[cfg(feature = "cli")]
+    pub fn add_surface(
+        &mut self,
+        size: [u32; 2],
+        format: Option<Format>,
+        srgb: bool,
+    ) -> Result<usize, HeadlessError> {
+        let template = Format::template().with_surface_type(glutin::config::ConfigSurfaceTypes::PBUFFER);
+        let display = self.config.display();
+        // SAFETY: the template names no native window.
+        let closest =
+            |format: Format| format.closest(unsafe { display.find_configs(template.build()) }.ok()?);
+        let config = format.and_then(closest).unwrap_or_else(|| self.config.clone());
+        let target = Target::pbuffer(&config, size, srgb)?;
+        self.others.push((config, target));
+        Ok(self.others.len() - 1)
+    }
+
+    /// Picks the surface for the next context that is added or made current. `None` is the main one.
+    #[cfg(feature = "cli")]
+    pub fn draw_to(&mut self, other: Option<usize>) {
+        self.other = other;
     }
 
     /// Off screen, on the first EGL device that can give a context of this kind, which is made current.
@@ -90,7 +162,9 @@ impl Surfaces {
         for device in Device::query_devices().map_err(HeadlessError::during(HeadlessErrorKind::NoDevice))? {
             match Self::on_device(&device, api, size, format) {
                 Ok(surfaces) => return Ok(surfaces),
-                Err(error) => last_error = error,
+                // A device that starts, and then refuses the context, tells more than one that does not start.
+                Err(error) if last_error.kind() == HeadlessErrorKind::NoDevice => last_error = error,
+                Err(_) => {}
             }
         }
         Err(last_error)
@@ -129,16 +203,8 @@ impl Surfaces {
     }
 
     fn pbuffer(config: Config, size: [u32; 2], srgb: bool) -> Result<Self, HeadlessError> {
-        let [Some(width), Some(height)] = size.map(NonZeroU32::new) else {
-            return Err(HeadlessError::new(HeadlessErrorKind::EmptySize));
-        };
-        let attributes = SurfaceAttributesBuilder::<PbufferSurface>::new()
-            .with_srgb(srgb.then_some(true))
-            .build(width, height);
-        // SAFETY: no native window is involved.
-        let surface = unsafe { config.display().create_pbuffer_surface(&config, &attributes) }
-            .map_err(HeadlessError::during(HeadlessErrorKind::Surface))?;
-        Ok(Self::new(config, Target::Pbuffer(surface)))
+        let target = Target::pbuffer(&config, size, srgb)?;
+        Ok(Self::new(config, target))
     }
 
     /// Another off-screen surface, whose context shares objects with this one's current context.
@@ -147,7 +213,7 @@ impl Surfaces {
         let context = other
             .new_context(api, Some(self.context()))
             .map_err(HeadlessError::during(HeadlessErrorKind::Context))?;
-        other.contexts.push(context);
+        other.keep(context);
         Ok(other)
     }
 
@@ -177,14 +243,17 @@ impl Surfaces {
         if let Some(share) = share {
             attributes = attributes.with_sharing(share);
         }
+        let (config, target) = self.drawn_to();
         // SAFETY: no native window is involved.
-        let context = unsafe { self.config.display().create_context(&self.config, &attributes.build(None)) }?;
-        on_surface!(&self.target, |surface| context.make_current(surface))
+        let context = unsafe { config.display().create_context(config, &attributes.build(None)) }?
+            .treat_as_possibly_current();
+        target.make_current(&context)?;
+        Ok(context)
     }
 
     /// Makes a context and makes it current, and gives its number. `share` is another's.
     pub fn add_context(&mut self, api: GlApi, share: Option<usize>) -> glutin::error::Result<usize> {
-        let context = self.new_context(api, share.map(|share| &self.contexts[share]))?;
+        let context = self.new_context(api, share.and_then(|share| self.contexts[share].as_ref()))?;
         Ok(self.keep(context))
     }
 
@@ -193,18 +262,27 @@ impl Surfaces {
     pub fn add_gles1_context(&mut self, share: Option<usize>) -> glutin::error::Result<usize> {
         let attributes =
             ContextAttributesBuilder::new().with_context_api(ContextApi::Gles(Some(Version::new(1, 1))));
-        let context = self.new_context_with(attributes, share.map(|share| &self.contexts[share]))?;
+        let context =
+            self.new_context_with(attributes, share.and_then(|share| self.contexts[share].as_ref()))?;
         Ok(self.keep(context))
     }
 
     fn keep(&mut self, context: PossiblyCurrentContext) -> usize {
         self.current = self.contexts.len();
-        self.contexts.push(context);
+        self.contexts.push(Some(context));
         self.current
     }
 
     pub fn context(&self) -> &PossiblyCurrentContext {
-        &self.contexts[self.current]
+        self.contexts[self.current].as_ref().expect("the current context is never removed")
+    }
+
+    /// It must not be the current one.
+    #[cfg(feature = "cli")]
+    pub fn remove_context(&mut self, number: usize) {
+        if number != self.current {
+            self.contexts[number] = None;
+        }
     }
 
     #[cfg(feature = "cli")]
@@ -214,11 +292,11 @@ impl Surfaces {
     }
 
     pub fn make_current(&self) -> glutin::error::Result<()> {
-        on_surface!(&self.target, |surface| self.context().make_current(surface))
+        self.drawn_to().1.make_current(self.context())
     }
 
     pub fn swap(&self) -> glutin::error::Result<()> {
-        on_surface!(&self.target, |surface| surface.swap_buffers(self.context()))
+        self.drawn_to().1.swap(self.context())
     }
 
     pub fn loader(&self) -> impl Fn(&CStr) -> *const c_void + Clone + use<> {
@@ -253,7 +331,7 @@ impl Surfaces {
 impl Drop for Surfaces {
     fn drop(&mut self) {
         // EGL frees a context only once it is not current.
-        for context in &self.contexts {
+        for context in self.contexts.iter().flatten() {
             if context.is_current() {
                 _ = context.make_not_current_in_place();
             }

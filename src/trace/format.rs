@@ -13,7 +13,7 @@
 //! ```
 
 pub const MAGIC: &[u8; 8] = b"GLTRACE\0";
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 pub const CALLS: u32 = 1;
 pub const NOTES: u32 = 2;
@@ -51,6 +51,10 @@ pub const CALL_SITE: u16 = 0x8008;
 pub const DURATION: u16 = 0x8009;
 /// Something that is not in the trace may have used the state.
 pub const UNSEEN_USE: u16 = 0x800A;
+/// `id:u32`. The context draws to this surface from here on.
+pub const SURFACE: u16 = 0x800B;
+/// The context is destroyed.
+pub const CONTEXT_END: u16 = 0x800C;
 
 pub const NULL: u8 = 0;
 /// An offset into a buffer, a fence, or an address whose memory is not recorded here.

@@ -27,7 +27,7 @@ mod session;
 pub(crate) mod writer;
 
 pub use error::{TraceError, TraceErrorKind};
-pub use notes::{ContextInfo, Gap, Note, Notes, SurfaceFormat};
+pub use notes::{ContextInfo, Gap, Note, Notes, SurfaceFormat, SurfaceInfo};
 pub use reader::{Argument, Bookmark, Call, Event, ParameterInfo, Reader, Signature};
 pub use recording::Recording;
 pub use session::RecordOptions;

@@ -12,11 +12,13 @@ use super::chunks::ChunkReader;
 use super::format::NOTES;
 use crate::stats::{DeviceInfo, FrameStats, Optimize};
 
-/// The default framebuffer, as a context first found it.
+/// The format of a default framebuffer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct SurfaceFormat {
+    /// Bits of red, green and blue, or zeros if the trace does not say.
+    pub color: [u8; 3],
     /// Bits of alpha.
     pub alpha: u8,
     /// Bits of depth.
@@ -27,6 +29,23 @@ pub struct SurfaceFormat {
     pub samples: u8,
     /// Whether it stores sRGB.
     pub srgb: bool,
+}
+
+/// A window or an off-screen surface, as one context draws to it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct SurfaceInfo {
+    /// What [`Event::Surface`](super::Event::Surface) calls it.
+    pub id: u32,
+    /// The context's id.
+    pub context: u32,
+    /// Its format.
+    pub format: SurfaceFormat,
+    /// Its width and height.
+    pub size: [u32; 2],
+    /// Whether frames end on it from here on.
+    pub presents: bool,
 }
 
 /// One of the program's contexts.
@@ -46,7 +65,7 @@ pub struct ContextInfo {
     pub device: DeviceInfo,
     /// Without their `GL_` prefix.
     pub extensions: Vec<String>,
-    /// Its default framebuffer.
+    /// The first default framebuffer that it had.
     pub surface: SurfaceFormat,
 }
 
@@ -71,6 +90,10 @@ pub enum Note {
     Frame(Box<FrameStats>),
     /// The width and height of the default framebuffer, whenever they change.
     SurfaceSize([u32; 2]),
+    /// Comes when a context first draws to a surface, and whenever any of this changes.
+    Surface(SurfaceInfo),
+    /// The context with this id has been destroyed.
+    ContextEnd(u32),
     /// Something is missing.
     Gap(Gap),
     /// The source lines behind [`Event::CallSite`](super::Event::CallSite)s with this id.

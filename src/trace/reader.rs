@@ -177,6 +177,10 @@ pub enum Event<'a> {
     Duration(u64),
     /// The window system, or GL code that passed the proxy by, may have used the state.
     UnseenUse,
+    /// The context draws to the surface with this id from here on. A [`Note::Surface`](super::Note::Surface) describes it.
+    Surface(u32),
+    /// The context is destroyed.
+    ContextEnd,
 }
 
 /// Reads a trace's events in order, in memory that does not grow with its length. See also [`Notes`](super::Notes).
@@ -402,6 +406,8 @@ fn body_parser(tag: u16) -> Option<BodyParser> {
         SCOPE_BEGIN => |body| Some(Event::ScopeBegin(str::from_utf8(body.rest()).ok()?)),
         SCOPE_END => |_| Some(Event::ScopeEnd),
         UNSEEN_USE => |_| Some(Event::UnseenUse),
+        SURFACE => |body| Some(Event::Surface(body.number(4)? as u32)),
+        CONTEXT_END => |_| Some(Event::ContextEnd),
         CALL_SITE => |body| Some(Event::CallSite { id: body.number(8)?, weight: body.number(4)? as u32 }),
         DURATION => |body| Some(Event::Duration(body.number(8)?)),
         _ => return None,

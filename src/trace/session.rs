@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use crate::lock;
 use crate::stats::{FrameSink, FrameStats};
 use crate::trace::writer::Writer;
-use crate::trace::{Gap, Note};
+use crate::trace::{Gap, Note, SurfaceFormat};
 
 /// What a trace holds.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -31,6 +31,7 @@ struct Progress {
     frames: u64,
     contexts: u32,
     groups: Vec<usize>,
+    surfaces: Vec<(u64, SurfaceFormat)>,
 }
 
 pub struct Session {
@@ -54,6 +55,22 @@ impl Session {
 
     pub fn frames(&self) -> u64 {
         lock(&self.progress).frames
+    }
+
+    /// Whether the frames before its first one are missing.
+    #[cfg(any(can_preload, feature = "cli"))]
+    pub fn starts_late(&self) -> bool {
+        lock(&self.progress).first_frame.unwrap_or(self.options.frames.start) > 0
+    }
+
+    /// Gives a surface's id, and whether it is new to the recording.
+    pub fn surface_id(&self, handle: u64, format: SurfaceFormat) -> (u32, bool) {
+        let surfaces = &mut lock(&self.progress).surfaces;
+        let known = surfaces.iter().position(|&known| known == (handle, format));
+        if known.is_none() {
+            surfaces.push((handle, format));
+        }
+        (known.unwrap_or(surfaces.len() - 1) as u32, known.is_none())
     }
 
     /// Gives a context's id, its share group's, and whether it is the first of that group.

@@ -364,7 +364,7 @@ fn an_unsynchronized_write_after_a_polled_fence_replays() {
 #[test]
 fn a_trace_says_that_it_lacks_the_source_of_a_program_binary() {
     let folder = tempfile::tempdir().unwrap();
-    let gl = Session::recorded(Gles, &folder.path().join("a.gltrace"), 0..u64::MAX);
+    let gl = Session::recorded(Gles, &folder.path().join("first-launch.gltrace"), 0..u64::MAX);
     let (mut binary, mut length, mut format) = (vec![0; 1 << 20], 0, 0);
     gl.GetProgramBinary(
         gl.link([VERTEX, FRAGMENT]).0,
@@ -373,6 +373,8 @@ fn a_trace_says_that_it_lacks_the_source_of_a_program_binary() {
         &mut format,
         binary.as_mut_ptr(),
     );
+    gl.finish();
+    let gl = Session::recorded(Gles, &folder.path().join("a.gltrace"), 0..u64::MAX);
     gl.ProgramBinary(gl.CreateProgram(), format, bytes_of(&binary), length);
     gl.finish();
     assert!(

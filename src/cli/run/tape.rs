@@ -149,6 +149,8 @@ impl TapeReader {
                 Ok(note) => {
                     if let Note::Frame(frame) = &note {
                         self.noted = frame.frame.saturating_add(1);
+                    } else if let Note::Gap(gap @ Gap { prevents_replay: false, .. }) = &note {
+                        crate::warn(format!("{} lacks {}", named.given.display(), gap.what.escape_debug()));
                     }
                     writer.note(note);
                 }

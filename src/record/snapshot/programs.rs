@@ -1,176 +1,198 @@
-//! Shaders and programs, and the locations that a replay on another driver must match.
+//! Shaders, programs and program pipelines.
 
-use std::ffi::CString;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::{Snapshot, sorted, words};
+use super::{STAND_IN, Snapshot};
 use crate::gl::enums::*;
-use crate::gl::{AsPointer, Command, Driver, LiveCall, Since};
-use crate::optimize::uniform_setter;
+use crate::gl::{Command, Effect, LiveCall, ObjectKind, Row};
+use crate::record::ask::shader_source;
+use crate::record::call::args;
+use crate::record::keep::{Keeper, Shader, Spilled, archive_of};
 use crate::record::{Outcome, Recorder};
-use crate::state::{ProgramId, State, active_attributes, attached_shaders};
+use crate::state::attached_shaders;
 
-/// For shaders that the program has deleted since linking. No driver counts this far.
-const STAND_IN_SHADER: u32 = 0x7F00_0000;
+const BINARY_ONLY: &str =
+    "the source of programs that were loaded as binaries, which only the same driver can replay";
 
 impl Snapshot<'_> {
-    pub(super) fn programs(&mut self) {
+    pub(super) fn programs(&mut self, keeper: &Keeper) {
         let objects = self.state.share.objects();
-        let shaders = objects.shaders.clone();
-        let programs: Vec<_> = sorted(objects.programs.keys().copied())
-            .into_iter()
-            .map(|name| (name, objects.programs[&name].source.clone()))
-            .collect();
+        let mut known: Vec<_> = objects.programs.keys().chain(objects.shaders.keys()).copied().collect();
         drop(objects);
-        for name in sorted(shaders.keys().copied()) {
-            if self.driver.IsShader(name) != 0 {
-                self.shader(name, shaders[&name].stage, &shaders[&name].text);
+        known.extend(archive_of(&self.group).sources.links.keys());
+        known.push(self.driver.integer(CURRENT_PROGRAM));
+        let programs = self.names(keeper, ObjectKind::Program, known.clone());
+        let attached: Vec<_> =
+            programs.iter().flat_map(|&program| attached_shaders(self.driver, program)).collect();
+        let mut shaders = BTreeMap::new();
+        for name in self.names(keeper, ObjectKind::Shader, known.iter().copied().chain(attached)) {
+            let [stage, is_compiled] =
+                [SHADER_TYPE, COMPILE_STATUS].map(|value| self.ask(Command::GetShaderiv, &[name, value]));
+            let text = shader_source(self.driver, name);
+            self.shader(name, stage, &text, is_compiled != 0);
+            if is_compiled != 0 && !text.is_empty() {
+                shaders.insert(name, (stage, text));
             }
         }
-        for (name, source) in programs {
-            if self.driver.IsProgram(name) == 0 {
-                continue;
-            }
-            // SAFETY: it has no pointer.
-            unsafe { self.emit_with_memory(Command::CreateProgram, &[], name.into()) };
-            let attached = attached_shaders(self.driver, name);
-            let Some(source) = source else {
-                if attached.is_empty() {
-                    self.gap("programs whose source is unknown");
-                }
-                self.link(name, &attached);
-                continue;
-            };
-            // What is attached now may have been compiled again, or detached, since the link.
-            let stand_ins = [STAND_IN_SHADER, STAND_IN_SHADER + 1];
-            self.shader(stand_ins[0], VERTEX_SHADER, &source.vertex);
-            self.shader(stand_ins[1], FRAGMENT_SHADER, &source.fragment);
-            self.link(name, &stand_ins);
-            for shader in stand_ins {
-                self.emit(Command::DetachShader, &words![name, shader]);
-                self.emit(Command::DeleteShader, &words![shader]);
-            }
-            for shader in attached {
-                self.emit(Command::AttachShader, &words![name, shader]);
+        for name in programs {
+            self.emit_with_result(Command::CreateProgram, &[], name);
+            self.program(name, &shaders, known.contains(&name) || !keeper.has_missed_calls);
+        }
+        if self.has_called("BindFragDataLocation") && !self.has(Command::GetProgramInterfaceiv) {
+            self.gap("the outputs that glBindFragDataLocation has bound");
+        }
+    }
+
+    fn shader(&mut self, name: u32, stage: u32, text: &[u8], is_compiled: bool) {
+        self.emit_with_result(Command::CreateShader, &args![stage], name);
+        if !text.is_empty() {
+            self.emit(Command::ShaderSource, &args![name, 1, &[text, &[0]].concat(), 0]);
+            if is_compiled {
+                self.emit(Command::CompileShader, &args![name]);
             }
         }
     }
 
-    fn shader(&mut self, name: u32, stage: u32, text: &str) {
-        let (start, length) = (text.as_ptr(), text.len() as i32);
-        let source = words![name, 1, (&raw const start).as_pointer(), (&raw const length).as_pointer()];
-        // SAFETY: there is one text, of that length.
-        unsafe {
-            self.emit_with_memory(Command::CreateShader, &words![stage], name.into());
-            self.emit_with_memory(Command::ShaderSource, &source, 0);
-        }
-        self.emit(Command::CompileShader, &words![name]);
+    /// The text that a program was linked from, if that was kept.
+    fn kept_link(&self, program: u32) -> Option<Arc<[Shader]>> {
+        let kept = archive_of(&self.group).sources.links.get(&program).cloned();
+        kept.or_else(|| {
+            let source = self.state.share.objects().programs.get(&program)?.source.clone()?;
+            let shader = |stage, text: &str| Shader { stage, text: Spilled::in_memory(text.into()) };
+            Some([shader(VERTEX_SHADER, &source.vertex), shader(FRAGMENT_SHADER, &source.fragment)].into())
+        })
     }
 
-    fn link(&mut self, name: u32, shaders: &[u32]) {
-        for &shader in shaders {
-            self.emit(Command::AttachShader, &words![name, shader]);
-        }
-        let Some(id) = self.state.introspect(self.driver, name) else { return };
-        self.attribute_locations(name);
-        self.emit(Command::LinkProgram, &words![name]);
-        self.locations(id);
-        self.emit(Command::UseProgram, &words![name]);
-        self.uniforms(id);
-        for block in self.blocks(name) {
-            // SAFETY: the name has one value.
-            let binding: u32 = self
-                .driver
-                .read(|gl, to| unsafe { gl.GetActiveUniformBlockiv(name, block, UNIFORM_BLOCK_BINDING, to) });
-            self.emit(Command::UniformBlockBinding, &words![name, block, binding]);
-        }
-    }
-
-    fn uniforms(&mut self, id: ProgramId) {
-        self.state.learn_uniforms(self.driver, id);
-        let program = &mut self.state.programs[id];
-        let (elements, values) = (program.elements.clone(), program.words.clone());
-        if program.contested {
-            program.forget_all_values();
-        }
-        for element in elements {
-            let Some(shape) = element.shape else {
-                self.gap("the values of double and image uniforms");
-                continue;
-            };
-            let value = values[element.words()].as_ptr().as_pointer();
-            let (vector, matrix) =
-                (words![element.location, 1, value], words![element.location, 1, 0, value]);
-            // SAFETY: there is one value of that shape.
-            unsafe {
-                self.emit_with_memory(
-                    uniform_setter(shape),
-                    if shape.columns == 1 { &vector } else { &matrix },
-                    0,
-                )
-            };
-        }
-    }
-
-    fn blocks(&mut self, program: u32) -> std::ops::Range<u32> {
-        0..if self.is(Since::both(31, 30)) {
-            self.driver.program_value(program, ACTIVE_UNIFORM_BLOCKS)
-        } else {
-            0
-        }
-    }
-
-    fn attribute_locations(&mut self, program: u32) {
-        for attribute in
-            active_attributes(self.driver, program).into_iter().filter(|attribute| attribute.location >= 0)
+    /// A program that was only found by a search may be the proxy's own, so `is_known` is false for it.
+    fn program(&mut self, name: u32, shaders: &BTreeMap<u32, (u32, Vec<u8>)>, is_known: bool) {
+        let attached = attached_shaders(self.driver, name);
+        if self.state.device.has_row(Row::PROGRAM_PIPELINE)
+            && self.driver.program_value(name, PROGRAM_SEPARABLE) != 0
         {
-            let words = words![program, attribute.location, attribute.name.as_ptr().as_pointer()];
-            // SAFETY: the name ends in a NUL.
-            unsafe { self.emit_with_memory(Command::BindAttribLocation, &words, 0) };
+            self.emit(Command::ProgramParameteri, &args![name, PROGRAM_SEPARABLE, 1]);
+        }
+        let is_linked = self.driver.program_value(name, LINK_STATUS) != 0;
+        // What is attached now may have been compiled again, or detached, since the link.
+        let is_attached = |shader: &Shader| {
+            let mut compiled = attached.iter().filter_map(|name| shaders.get(name));
+            compiled.any(|(stage, text)| *stage == shader.stage && shader.text.read(|kept| kept == text))
+        };
+        let kept = self
+            .kept_link(name)
+            .filter(|link| is_linked && (link.len() != attached.len() || !link.iter().all(is_attached)));
+        if let Some(link) = &kept {
+            self.link_from(name, link);
+        }
+        for &shader in &attached {
+            self.emit(Command::AttachShader, &args![name, shader]);
+        }
+        if !is_linked {
+            return;
+        }
+        if kept.is_none() {
+            if !attached.is_empty() && attached.iter().all(|name| shaders.contains_key(name)) {
+                self.pin_interface(name);
+                self.emit(Command::LinkProgram, &args![name]);
+            } else if is_known && self.binary(name) {
+                self.lack(
+                    ObjectKind::Program,
+                    name,
+                    "the source of programs, which only the same driver can replay without,",
+                );
+            } else {
+                return self.lack(ObjectKind::Program, name, "programs whose source is unknown");
+            }
+        }
+        let locations = self.look_up_interface(name);
+        self.values(name, &locations);
+    }
+
+    /// Records a link from shaders that are gone again afterwards.
+    fn link_from(&mut self, program: u32, shaders: &[Shader]) {
+        for (name, shader) in (STAND_IN..).zip(shaders) {
+            shader.text.read(|text| self.shader(name, shader.stage, text, true));
+            self.emit(Command::AttachShader, &args![program, name]);
+        }
+        self.pin_interface(program);
+        self.emit(Command::LinkProgram, &args![program]);
+        for name in (STAND_IN..).take(shaders.len()) {
+            self.emit(Command::DetachShader, &args![program, name]);
+            self.emit(Command::DeleteShader, &args![name]);
         }
     }
 
-    fn locations(&mut self, id: ProgramId) {
-        let program = self.state.programs[id].name;
-        let uniforms = self.state.programs[id]
-            .locations()
-            .map(|(location, name)| (Command::GetUniformLocation, name, location as u64));
-        let mut lookups: Vec<_> = uniforms.collect();
-        for block in self.blocks(program) {
-            // SAFETY: the name has as much room as is claimed.
-            let name = self.driver.read_text(1024, |gl, room, length, text| unsafe {
-                gl.GetActiveUniformBlockName(program, block, room, length, text)
-            });
-            lookups.push((
-                Command::GetUniformBlockIndex,
-                CString::new(name).unwrap_or_default(),
-                block.into(),
-            ));
+    /// Tells whether the driver has given one.
+    fn binary(&mut self, program: u32) -> bool {
+        if !self.has(Command::ProgramBinary) || self.driver.integer(NUM_PROGRAM_BINARY_FORMATS) == 0 {
+            return false;
         }
-        for (command, name, result) in lookups {
-            // SAFETY: the name ends in a NUL.
-            unsafe { self.emit_with_memory(command, &words![program, name.as_ptr().as_pointer()], result) };
+        let (length, mut format) = (self.driver.program_value(program, PROGRAM_BINARY_LENGTH), 0_u32);
+        // SAFETY: the binary has as much room as is claimed, and the format is one value.
+        let binary = self.driver.read_text(length, |gl, room, written, to| unsafe {
+            gl.GetProgramBinary(program, room, written, &raw mut format, to)
+        });
+        if !binary.is_empty() {
+            self.emit(Command::ProgramBinary, &args![program, format, &binary, binary.len()]);
+        }
+        !binary.is_empty()
+    }
+
+    pub(super) fn pipelines(&mut self, keeper: &Keeper) {
+        if !self.state.device.has_row(Row::PROGRAM_PIPELINE) {
+            return;
+        }
+        for name in self.names(keeper, ObjectKind::ProgramPipeline, []) {
+            self.emit_name(Command::GenProgramPipelines, name);
+            for (stage, bit) in self.stages() {
+                let program = self.ask(Command::GetProgramPipelineiv, &[name, stage]);
+                if program != 0 {
+                    self.emit(Command::UseProgramStages, &args![name, bit, program]);
+                }
+                if let Some(what) =
+                    self.recorder.missing.objects.get(&(ObjectKind::Program, program)).cloned()
+                {
+                    self.lack(ObjectKind::ProgramPipeline, name, what);
+                }
+            }
+            let active = self.ask(Command::GetProgramPipelineiv, &[name, ACTIVE_PROGRAM]);
+            self.emit(Command::ActiveShaderProgram, &args![name, active]);
         }
     }
 }
 
+/// Whether a call gives a program its executable.
+pub fn links(command: Command) -> bool {
+    matches!(command.effect(), Effect::LinkProgram | Effect::ProgramBinary)
+        || matches!(command, Command::CreateShaderProgramv | Command::CreateShaderProgramvEXT)
+}
+
 impl Recorder {
-    /// Records the program's own link. Its attributes' locations go first, so that any driver gives the same ones,
-    /// and its uniforms' follow, for programs that work out locations instead of asking for each.
+    /// Records the program's own link. The places of its inputs and outputs go first, so that any driver gives the
+    /// same ones, and its uniforms' follow, for programs that work out locations instead of asking for each.
     pub(in crate::record) fn record_link(
         &mut self,
-        (state, driver): (&mut State, &mut Driver),
+        (state, driver): (&mut crate::state::State, &mut crate::gl::Driver),
         call: LiveCall,
         outcome: &Outcome,
     ) {
-        let name = call.args().uint(0);
-        let linked = state.introspect(driver, name);
-        let mut snapshot = Snapshot { state, driver, recorder: self };
-        if linked.is_some() {
-            snapshot.attribute_locations(name);
+        let effect = call.command().effect();
+        let name = if effect == Effect::Neutral { outcome.result as u32 } else { call.args().uint(0) };
+        let is_linked = driver.IsProgram(name) != 0 && driver.program_value(name, LINK_STATUS) != 0;
+        let mut snapshot = Snapshot::new(self, (state, driver));
+        if is_linked && effect == Effect::LinkProgram {
+            snapshot.pin_interface(name);
         }
         snapshot.recorder.record_call(&mut (&mut *snapshot.state, &mut *snapshot.driver), call, outcome);
-        if let Some(id) = linked {
-            snapshot.locations(id);
+        if !is_linked {
+            return;
         }
+        if effect == Effect::ProgramBinary {
+            match snapshot.kept_link(name) {
+                Some(link) => snapshot.link_from(name, &link),
+                None => snapshot.recorder.gap(BINARY_ONLY),
+            }
+        }
+        snapshot.look_up_interface(name);
     }
 }

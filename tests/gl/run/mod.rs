@@ -4,6 +4,7 @@ mod gates;
 mod linking;
 mod losses;
 mod renderer;
+mod snapshots;
 mod unharmed;
 
 use std::os::unix::fs::PermissionsExt;

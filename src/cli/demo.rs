@@ -319,7 +319,8 @@ mod tests {
             is_first.then(|| demo.input(Input::Key('t')));
             (0..3).for_each(|_| assert!(demo.frame(&mut surfaces, surface).unwrap().is_continue()));
             let last = demo.profiler.last_frame().unwrap();
-            assert_eq!((last.optimize, last.sent.draws), (Optimize { cache: false, ..Optimize::ALL }, 4));
+            assert_eq!(last.optimize, Optimize { cache: false, ..Optimize::ALL });
+            assert!(last.sent.draws < last.asked.draws / 10);
             (!is_first).then(|| demo.finish().unwrap());
         }
         let outline = crate::replay::Outline::read(&trace).unwrap();

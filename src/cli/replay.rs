@@ -14,7 +14,7 @@ use crate::export::CsvFile;
 use crate::files::FileKind;
 use crate::overlay::Distribution;
 use crate::replay::{Outline, Player, Route, Step, Tape, is_set_up, progress_through, screenshot};
-use crate::stats::{Optimize, figure};
+use crate::stats::{Optimize, Unmerged, figure};
 use crate::surfaces::{GlApi, Surfaces};
 use crate::trace::{Bookmark, Event, Reader};
 use crate::window::{Loader, Show, Stage, Surface};
@@ -75,6 +75,7 @@ struct Replay {
     submit_times: Distribution,
     previous_end: Instant,
     picture: Option<screenshot::Picture>,
+    unmerged: Unmerged,
 }
 
 struct Looping {
@@ -112,6 +113,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         previous_end: Instant::now(),
         picture: None,
         outline,
+        unmerged: Unmerged::default(),
         arguments,
     };
     replay.player.profiler.set_optimize(replay.arguments.proxy.optimize);
@@ -161,6 +163,7 @@ impl Replay {
         {
             self.frame_times.record(stats.frame_ms);
             self.submit_times.record(stats.cpu_ms);
+            self.unmerged.add_frame(self.player.profiler.history().causes());
         }
         if number >= self.last_frame {
             self.take_picture(surfaces);
@@ -263,6 +266,10 @@ impl Show for Replay {
             last.asked.calls,
             last.sent.draws,
             last.sent.calls,
-        ))
+        ))?;
+        if !self.unmerged.is_empty() {
+            super::print(&self.unmerged)?;
+        }
+        Ok(())
     }
 }

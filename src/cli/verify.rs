@@ -69,6 +69,8 @@ impl Verifier<'_> {
         };
         let player = Player::new(&self.outline);
         player.profiler.set_optimize(optimize);
+        // What pays depends on the driver and on the frames before, so every merge that could be chosen is checked.
+        player.profiler.set_eager(true);
         player.profiler.set_gpu_timing(false);
         Ok(Side { reader: Reader::open(self.path)?, player, gl, surfaces })
     }

@@ -81,7 +81,8 @@ pub struct Driver {
     own: Box<[Option<Entry>; COMMAND_COUNT]>,
     /// The calls made while `counting` was set.
     pub calls: CallCounts,
-    pub uploaded_bytes: u64,
+    /// How many of those calls handed over data, and its bytes.
+    pub uploaded: (u64, u64),
     /// Set while optimising. What the proxy asks merely in order to measure is not counted.
     pub counting: bool,
 }
@@ -94,7 +95,7 @@ impl Driver {
             entries,
             own: Box::new([None; COMMAND_COUNT]),
             calls: CallCounts::default(),
-            uploaded_bytes: 0,
+            uploaded: (0, 0),
             counting: false,
         }
     }
@@ -221,7 +222,7 @@ impl Driver {
 
     /// Fills the bound buffer.
     pub fn upload(&mut self, target: u32, how: Fill, bytes: &[u8]) {
-        self.uploaded_bytes += bytes.len() as u64;
+        self.count_upload(bytes);
         let (length, start) = (bytes.len() as isize, bytes.as_ptr());
         // SAFETY: the length is the slice's.
         unsafe {
@@ -230,6 +231,30 @@ impl Driver {
                 Fill::At { offset } => self.BufferSubData(target, offset as isize, length, start),
             }
         }
+    }
+
+    /// Gives the bound buffer new storage with undefined contents.
+    pub fn allocate(&mut self, target: u32, size: usize, usage: u32) {
+        // SAFETY: no data is read.
+        unsafe { self.BufferData(target, size as isize, ptr::null::<u8>(), usage) };
+    }
+
+    /// Fills a range of the bound buffer that no draw reads yet, through a mapping. Tells whether it could.
+    pub fn upload_unsynchronized(&mut self, target: u32, offset: usize, bytes: &[u8]) -> bool {
+        use super::enums::{MAP_INVALIDATE_RANGE_BIT, MAP_UNSYNCHRONIZED_BIT, MAP_WRITE_BIT};
+        let access = MAP_WRITE_BIT | MAP_INVALIDATE_RANGE_BIT | MAP_UNSYNCHRONIZED_BIT;
+        let mapping = self.MapBufferRange(target, offset as isize, bytes.len() as isize, access);
+        if mapping.is_null() {
+            return false;
+        }
+        self.count_upload(bytes);
+        // SAFETY: the driver has just mapped this many bytes there.
+        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), mapping.cast_mut().cast(), bytes.len()) };
+        self.UnmapBuffer(target) != 0
+    }
+
+    fn count_upload(&mut self, bytes: &[u8]) {
+        self.uploaded = (self.uploaded.0 + 1, self.uploaded.1 + bytes.len() as u64);
     }
 
     /// Reads one value through a getter whose last argument is where to put it.

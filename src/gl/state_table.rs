@@ -161,6 +161,8 @@ pub enum Mode {
     VertexAssembly,
     FragmentAssembly,
     PixelLocalStorage,
+    /// `glLockArraysEXT` has been called, after which the driver may keep vertices from one draw for the next.
+    LockedArrays,
     TransformFeedback,
     /// Queries or feedback were used in a display list or between Begin and End, where they are not followed.
     Unfollowed,

@@ -196,10 +196,10 @@ impl AttributeFormat {
         Self { scalar: scalar as u8, components, normalized: false, unconverted: 0 }
     }
 
-    /// Whether it is one to four values of a type from `GL_BYTE` to `GL_FIXED`, other than doubles.
+    /// Whether it is one to four values of a type from `GL_BYTE` to `GL_FIXED`, other than doubles, or BGRA bytes.
     #[inline(always)]
     pub fn is_plain(self) -> bool {
-        self.scalar <= FIXED as u8 && self.components <= 4 && self.scalar != DOUBLE as u8
+        self.scalar <= FIXED as u8 && self.scalar != DOUBLE as u8
     }
 
     #[inline(always)]

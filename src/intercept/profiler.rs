@@ -133,6 +133,12 @@ impl Profiler {
         });
     }
 
+    /// Has batching merge whatever it can from the first draw on, even where that is slower. It is for checking that
+    /// merging changes nothing. `GLOWSCOPE_EAGER=1` in the environment does the same.
+    pub fn set_eager(&self, is_eager: bool) {
+        self.control(|controls| controls.is_eager = is_eager);
+    }
+
     /// Says that this profiler's context is now current on this thread.
     ///
     /// Only programs with several contexts, or that move one between threads, need it. [`Self::flush`] the old

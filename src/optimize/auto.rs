@@ -5,8 +5,8 @@ use crate::stats::{Choice, FrameStats, Optimize, Trial};
 /// The simplest comes first, and a later one must measure better to be preferred.
 const CANDIDATES: [Optimize; 4] = [Optimize::OFF, Optimize::CACHE, Optimize::CACHE_AND_BATCH, Optimize::ALL];
 /// In the first round, a turn's first frames compile variants. In later ones they only wait for the last turn's work.
-const WARM_UP_FRAMES: [usize; 2] = [8, 2];
-const SAMPLES_PER_TURN: usize = 4;
+const WARM_UP_FRAMES: [usize; 2] = [3, 1];
+const SAMPLES_PER_TURN: usize = 3;
 /// The candidates take turns, so that drift cancels.
 const ROUNDS: usize = 4;
 /// Times within this ratio count as equal.
@@ -40,7 +40,7 @@ impl Default for Tuner {
     }
 }
 
-fn median(values: &[f64]) -> f64 {
+pub(super) fn median(values: &[f64]) -> f64 {
     let mut values = values.to_vec();
     values.sort_by(f64::total_cmp);
     values.get(values.len() / 2).copied().unwrap_or(f64::INFINITY)

@@ -1,205 +1,287 @@
-//! One run of pending draws: what it needs to start, what may join it, and how it is sent.
+//! One run of pending draws: what may join it, and how it is sent.
 //!
-//! A batch starts with the driver in the state of its first draw, and that state stays until the batch is sent.
+//! A batch starts with the driver's drawing state as its first draw has it, and that stays until the batch is sent.
 //! Only draws that are certain to succeed are kept pending, so errors keep their order.
 
-use super::geometry::{Draw, Geometry};
-use super::plan::{MAX_TEXTURES, Plan, UniformUse, VariantRequest};
-use super::prepare::mute_debug_output;
+use super::cause::{Cause, stated};
+use super::cost::{self, Nanoseconds};
+use super::draw::Draw;
+use super::geometry::{Geometry, numbers};
+use super::plan::{MAX_DRAWS, Plan, Reach};
 use super::stream::Stream;
-use super::variant::VariantCapacity;
-use super::{DriverAccess, Journal, MERGED_UNITS};
-use crate::gl::{Args, Command, Entry, ObjectKind, Row, Value};
+use super::textures::{Choices, MAX_TEXTURES, Units};
+use super::variant::Variant;
+use super::{DriverAccess, Journal};
+use crate::gl::{Args, Command, Entry, ObjectKind, Row, Slot, Value};
 use crate::state::{ProgramId, State};
 use crate::stats::BreakReason;
 
 /// A draw as the program made it.
-pub type Original = (Command, Entry, [u64; 6]);
+pub type Original = (Command, Entry, [u64; 7]);
 
-/// The textures that a batch's draws have had on the unit of the switched sampler.
-pub struct Choices {
-    pub unit: u32,
-    textures: [u32; MAX_TEXTURES],
-    count: usize,
+/// Why a draw has not joined a batch.
+#[derive(Clone, Copy)]
+pub enum Refusal {
+    Parted(Cause),
+    /// A variant with more room, or one that takes the requested elements, would let it.
+    WantsVariant(Cause),
+    /// It can, once its texture is on a unit of its own.
+    WantsUnit,
 }
 
-impl Choices {
-    pub fn new(unit: u32, first: u32) -> Self {
-        Self { unit, textures: [first; MAX_TEXTURES], count: 1 }
+impl From<Cause> for Refusal {
+    fn from(cause: Cause) -> Self {
+        Self::Parted(cause)
     }
 }
 
 pub struct Batch {
-    pub program: ProgramId,
+    /// `None` is fixed function.
+    pub program: Option<ProgramId>,
+    pub binding: Value,
     pub plan: Box<Plan>,
-    /// A bit for each texture unit that the program samples.
-    pub units: u32,
-    /// Whether draws with different textures may be merged.
-    pub switches_textures: bool,
+    /// How far a variant may reach here, if one may be used at all.
+    pub reach: Option<Reach>,
+    /// Taken from the plan, with its place there.
+    pub variant: Option<(Box<Variant>, usize)>,
+    pub draw_limit: usize,
+    pub units: Units,
     pub choices: Option<Choices>,
     /// Some moved uniform differs between the draws.
     pub varies: bool,
-    /// The first draw, for as long as the driver could still be given just that.
+    /// The first draw, if the driver could be given just that.
     pub original: Option<Original>,
-}
-
-/// The units, other than those that a program samples, on which a batch's further textures go.
-pub fn spare_units(sampled: u32) -> impl Iterator<Item = u32> + Clone {
-    (0..MERGED_UNITS).filter(move |unit| sampled & 1 << unit == 0)
+    /// What the driver is spared by each draw that joins, whatever has changed, and by all of them so far.
+    pub saving_per_draw: Nanoseconds,
+    pub saving: Nanoseconds,
 }
 
 impl Batch {
-    /// Adds a draw, or says why not. What a new variant could have taken goes into `requests`.
-    /// `attached` is the textures that are being drawn into.
-    #[inline(never)]
+    /// Adds a draw, or says why not. The elements that a new variant could have taken go into `requests`.
+    #[inline(always)]
     pub fn join(
         &mut self,
         state: &State,
         journal: &mut Journal,
         geometry: &mut Geometry,
-        draw: Draw,
-        attached: &[u32],
-        requests: &mut Vec<VariantRequest>,
-    ) -> Result<(), BreakReason> {
-        let mut varies = self.varies;
-        let compared = self
-            .compare_slots(state, journal, requests)
-            .and_then(|()| self.compare_uniforms(state, journal, &mut varies, requests));
-        compared.inspect_err(|_| requests.clear())?;
-        if let Some(request) = requests.first() {
-            return Err(if let VariantRequest::Texture(_) = request {
-                BreakReason::Texture
-            } else {
-                BreakReason::Uniform
-            });
+        draw: &Draw,
+        requests: &mut Vec<usize>,
+    ) -> Result<(), Refusal> {
+        if state[Row::PROGRAM.slot()].value != self.binding {
+            return Err(Cause::Changed(Row::PROGRAM, 0).into());
         }
-        let (mut choice, mut textures, mut texture) = (0, 1, 0);
+        let (mut saving, mut varies, mut wanted) = (self.saving_per_draw, self.varies, None);
+        requests.clear();
+        for (slot, in_driver) in journal.changed_slots() {
+            if self
+                .choices
+                .as_ref()
+                .is_some_and(|choices| choices.slot.row == slot.row && choices.slot.index == slot.index)
+            {
+                saving += cost::TEXTURE_CHANGE;
+            } else if state[slot].value != in_driver {
+                wanted = wanted.or(self.judge_slot(state, geometry, slot, requests)?);
+                saving += cost::ARRAY_CHANGE;
+            }
+        }
+        if journal.changes.uniforms {
+            wanted = wanted.or(self.compare_uniforms(state, journal, &mut varies, requests)?);
+            saving += cost::UNIFORM_CHANGE;
+        }
+        if let Some(cause) = wanted {
+            return Err(Refusal::WantsVariant(cause));
+        }
+        let mut choice = Some(0);
         if let Some(choices) = &self.choices {
-            texture = state[Row::TEXTURE_2D.at(choices.unit)].value.first();
-            choice = choices.textures[..choices.count]
-                .iter()
-                .position(|&known| known == texture)
-                .unwrap_or(choices.count);
-            textures = choices.count.max(choice + 1);
-            if choice == choices.count && attached.contains(&texture) {
-                return Err(BreakReason::Target);
-            }
+            choice = choices.position(state[choices.slot].value.first());
         }
-        if (varies || textures > 1) && !self.plan.capacity().holds(self.needed(geometry.draws + 1, textures))
-        {
-            return Err(BreakReason::Full);
+        if geometry.draws >= self.draw_limit && (varies || choice != Some(0) || self.switches()) {
+            let cause = stated!(Full, "the batch had no room for more draws' uniforms");
+            return Err(self.outgrown(cause, self.draw_limit < MAX_DRAWS));
         }
-        if journal.arrays_changed {
-            geometry.find_sources(state, self.plan.locations)?;
-            journal.arrays_changed = false;
+        let Some(choice) = choice else { return Err(self.refuse_texture()) };
+        if journal.changes.arrays {
+            geometry.find_sources(state)?;
+            saving += cost::ARRAY_CHANGE;
         }
-        geometry.add(state, draw, choice)?;
-        if let Some(choices) = &mut self.choices {
-            (choices.textures[choice], choices.count) = (texture, textures);
+        if journal.changes.contents {
+            geometry.forget_contents();
+            saving += cost::UPLOAD;
         }
+        self.add(state, geometry, draw, choice)?;
+        if geometry.from_client_memory {
+            saving += cost::CLIENT_ARRAYS;
+        }
+        self.saving += saving - cost::copy(geometry.last.vertices * geometry.stride);
         self.varies = varies;
-        self.plan.add_draw(&state.programs[self.program]);
+        journal.changes = Default::default();
         Ok(())
     }
 
-    fn needed(&self, draws: usize, textures: usize) -> VariantCapacity {
-        VariantCapacity { draws: if self.plan.moved.is_empty() { 0 } else { draws }, textures }
-    }
-
-    #[inline]
-    fn compare_slots(
-        &self,
+    #[inline(always)]
+    pub fn add(
+        &mut self,
         state: &State,
-        journal: &Journal,
-        requests: &mut Vec<VariantRequest>,
-    ) -> Result<(), BreakReason> {
-        let switched = self.choices.as_ref().map(|choices| Row::TEXTURE_2D.at(choices.unit));
-        for &(slot, in_driver) in &journal.slots {
-            if state[slot].value == in_driver || Some(slot) == switched {
-                continue;
-            }
-            let (info, unit) = (slot.row.info(), u32::from(slot.index));
-            let is_on_a_unit = matches!(info.object, Some(ObjectKind::Texture | ObjectKind::Sampler));
-            match info.breaks {
-                // Vertices are copied from wherever each draw has them.
-                None | Some(BreakReason::Layout) => {}
-                _ if is_on_a_unit && (unit >= MERGED_UNITS || self.units & 1 << unit == 0) => {}
-                _ if slot.row == Row::TEXTURE_2D => {
-                    let sampler = self.switchable_sampler(state, unit).filter(|_| requests.is_empty());
-                    requests.push(VariantRequest::Texture(sampler.ok_or(BreakReason::Texture)?));
-                }
-                Some(reason) => return Err(reason),
-            }
+        geometry: &mut Geometry,
+        draw: &Draw,
+        choice: usize,
+    ) -> Result<(), Cause> {
+        let number = geometry.draws;
+        geometry.add(state, draw, bytemuck::cast([number as u16, choice as u16]))?;
+        if let (Some((variant, _)), Some(id), true) =
+            (&mut self.variant, self.program, number < self.draw_limit)
+        {
+            variant.keep_values(&state.programs[id], number);
         }
         Ok(())
     }
 
-    /// The sampler that a new variant could switch, so that this unit's texture may change.
-    fn switchable_sampler(&self, state: &State, unit: u32) -> Option<usize> {
-        let sampler = self.plan.only_sampler_on(&state.programs[self.program], unit)?;
-        (self.switches_textures && self.plan.switched.is_none() && self.plan.switchable.contains(&sampler))
-            .then_some(sampler)
+    #[inline(always)]
+    fn switches(&self) -> bool {
+        self.choices.as_ref().is_some_and(|choices| choices.count > 1)
     }
 
-    #[inline]
+    pub fn uses_variant(&self) -> bool {
+        self.varies || self.switches()
+    }
+
+    #[cold]
+    fn outgrown(&self, cause: Cause, can_grow: bool) -> Refusal {
+        if can_grow && !self.plan.is_at_capacity && self.plan.can_build() {
+            Refusal::WantsVariant(cause)
+        } else {
+            Refusal::Parted(cause)
+        }
+    }
+
+    #[inline(never)]
+    fn refuse_texture(&self) -> Refusal {
+        match &self.choices {
+            Some(choices) if choices.count == choices.limit => self.outgrown(
+                stated!(Full, "the batch had no room for more textures"),
+                choices.limit < MAX_TEXTURES,
+            ),
+            _ => Refusal::WantsUnit,
+        }
+    }
+
+    /// Whether a new variant could take an element per draw here.
+    fn could_take(&self, element: usize) -> bool {
+        self.plan.reaches[element].is_some_and(|needed| Some(needed) <= self.reach) && self.plan.can_build()
+    }
+
+    /// Judges a slot whose value is no longer the batch's. Gives a cause if it takes a new variant.
+    #[inline(never)]
+    fn judge_slot(
+        &mut self,
+        state: &State,
+        geometry: &Geometry,
+        slot: Slot,
+        requests: &mut Vec<usize>,
+    ) -> Result<Option<Cause>, Cause> {
+        let (info, index) = (slot.row.info(), u32::from(slot.index));
+        let cause = Cause::Changed(slot.row, slot.index);
+        let is_on_a_unit = matches!(info.object, Some(ObjectKind::Texture | ObjectKind::Sampler));
+        match info.breaks {
+            None | Some(BreakReason::Layout | BreakReason::Program) if info.mode.is_none() => Ok(None),
+            _ if is_on_a_unit && !self.units.contains(index) => Ok(None),
+            _ if slot.row == Row::CURRENT_ATTRIBUTE => {
+                let is_shared = self.plan.read & !geometry.enabled & !u64::from(geometry.inputs.constants);
+                // On some drivers fixed function reads these too.
+                if (is_shared | self.plan.barred) & 1 << index == 0 {
+                    return Ok(None);
+                }
+                self.plan.varying_constants |= (is_shared & 1 << index) as u32;
+                Err(cause)
+            }
+            _ if slot.row == Row::TEXTURE_2D => {
+                let is_switching =
+                    self.variant.as_ref().is_some_and(|(variant, _)| variant.design.switched.is_some());
+                let sampler =
+                    self.program.and_then(|id| self.plan.only_sampler_on(&state.programs[id], index));
+                let sampler =
+                    sampler.filter(|&at| self.could_take(at) && !is_switching && requests.is_empty());
+                requests.push(sampler.ok_or(cause)?);
+                Ok(Some(cause))
+            }
+            _ => Err(cause),
+        }
+    }
+
+    /// Gives a cause if the uniforms take a new variant.
+    #[inline(always)]
     fn compare_uniforms(
         &self,
         state: &State,
         journal: &Journal,
         varies: &mut bool,
-        requests: &mut Vec<VariantRequest>,
-    ) -> Result<(), BreakReason> {
-        let program = &state.programs[self.program];
-        for &(_, at) in journal.uniforms.iter().filter(|(id, _)| *id == self.program) {
+        requests: &mut Vec<usize>,
+    ) -> Result<Option<Cause>, Cause> {
+        let Some(id) = self.program else { return Ok(None) };
+        let (program, mut wanted) = (&state.programs[id], None);
+        let is_moved = self.variant.as_ref().map_or(&[][..], |(variant, _)| &variant.is_moved);
+        for &(_, at) in journal.uniforms.iter().filter(|(owner, _)| *owner == id) {
             let differs = || {
                 let words = program.elements[at].words();
                 program.words[words.clone()] != program.driver_words[words]
             };
-            match self.plan.uses[at] {
-                UniformUse::Moved => *varies = *varies || differs(),
-                UniformUse::Candidate if differs() => requests.push(VariantRequest::Uniform(at)),
-                UniformUse::Fixed if differs() => return Err(BreakReason::Uniform),
-                _ => {}
+            if is_moved.get(at) == Some(&true) {
+                *varies = *varies || differs();
+            } else if differs() {
+                let cause = Cause::Uniform { program: program.name, element: at as u32 };
+                if !self.could_take(at) || self.plan.reaches[at] == Some(Reach::Textures) {
+                    return Err(cause);
+                }
+                requests.push(at);
+                wanted = Some(cause);
             }
         }
-        Ok(())
+        Ok(wanted)
     }
 
-    /// Makes the one draw that stands for all of the batch's.
-    pub fn send(&mut self, gl: &mut DriverAccess, geometry: &Geometry, stream: &mut Stream) {
+    /// Makes the one draw that stands for all of the batch's, and gives what that has cost.
+    pub fn send(
+        &mut self,
+        gl: &mut DriverAccess,
+        geometry: &mut Geometry,
+        stream: &mut Stream,
+    ) -> Nanoseconds {
         if let Some((command, entry, words)) = self.original.filter(|_| geometry.draws == 1) {
             gl.driver.calls.add(command);
             // SAFETY: the driver's state is still that of the call, which read only buffers.
             unsafe { entry.invoke(command, Args(&words)) };
-            return;
+            return cost::ATTEMPT;
         }
-        mute_debug_output(gl);
-        let further = self.choices.as_ref().map_or(&[][..], |choices| &choices.textures[1..choices.count]);
-        if !self.varies && further.is_empty() {
-            return stream.draw(gl, geometry, None);
-        }
-        let mut own_unit = 0;
-        if let Some(choices) = &self.choices {
-            own_unit = choices.unit;
-            let sampler_object = gl.driver_value(Row::SAMPLER.at(own_unit));
-            for (&texture, unit) in further.iter().zip(spare_units(self.units)) {
-                gl.send(Row::TEXTURE_2D.at(unit), Value::one(texture));
-                if let Some(object) = sampler_object {
-                    gl.send(Row::SAMPLER.at(unit), object);
+        gl.mute_debug_output();
+        let (mut price, mut tag_location, uses_variant) = (cost::BATCH, None, self.uses_variant());
+        match (&mut self.variant, self.program) {
+            (Some((variant, _)), Some(id)) if uses_variant => {
+                let binding = Value::one(variant.name);
+                if gl.driver_value(Row::PROGRAM.slot()) != Some(binding) {
+                    price += cost::PROGRAM_SWITCH;
+                }
+                gl.send(Row::PROGRAM.slot(), binding);
+                let program = &gl.state.programs[id];
+                // An unused sampler must not be left on a unit that another type of sampler reads.
+                let own_unit = variant.design.switched.map_or(0, |at| program.driver_unit(at));
+                let units = self.choices.iter().flat_map(Choices::units).chain(std::iter::repeat(own_unit));
+                variant.upload(gl.driver, program, geometry.draws, units);
+                price += variant.cost();
+                tag_location = self.plan.free_location;
+            }
+            (_, program) => {
+                gl.send(Row::PROGRAM.slot(), self.binding);
+                if let Some(id) = program {
+                    gl.send_uniforms_of(id);
                 }
             }
         }
-        let needed = self.needed(geometry.draws, further.len() + 1);
-        let at = self.plan.choose(gl.driver, &gl.state.device, &gl.state.programs[self.program], needed);
-        let mut variants = std::mem::take(&mut self.plan.variants);
-        gl.send(Row::PROGRAM.slot(), Value::one(variants[at].name));
-        // An unused sampler must not be left on a unit that another type of sampler reads.
-        if self.choices.is_none() {
-            own_unit = self.plan.switched.map_or(0, |at| gl.state.programs[self.program].driver_unit(at));
+        stream.draw(gl, geometry, tag_location);
+        // A draw may disturb the current value of an attribute that has an array.
+        for location in numbers(geometry.inputs.constants.into()) {
+            gl.journal.forget_driver_value(gl.state, Row::CURRENT_ATTRIBUTE.at(location));
         }
-        let units = spare_units(self.units).take(further.len()).chain(std::iter::repeat(own_unit));
-        variants[at].upload(gl.driver, &gl.state.programs[self.program], &self.plan, units);
-        self.plan.variants = variants;
-        stream.draw(gl, geometry, self.plan.free_location);
+        gl.unmute_debug_output();
+        price
     }
 }

@@ -1,22 +1,32 @@
 //! Whether the framebuffer in use lets draws be held and merged.
 
-use super::prepare::learn_on_unit;
-use super::{DriverAccess, MERGED_UNITS};
+use super::DriverAccess;
+use super::cause::{Cause, stated};
+use super::cost::DriverTraits;
+use super::textures::Units;
 use crate::gl::enums::*;
-use crate::gl::{Command, Family, Row};
+use crate::gl::{Api, Command, Family, Row};
 
 const MAX_REMEMBERED: usize = 16;
 
-struct Checked {
+#[derive(Default)]
+pub struct Target {
     framebuffer: u32,
-    complete: bool,
-    textures: Vec<u32>,
+    is_complete: bool,
+    pub textures: Vec<u32>,
+    /// Draws fail while blending is on, as it has 32-bit floats that the driver cannot blend.
+    refuses_blending: bool,
+    /// Fixed-function draws fail.
+    has_integers: bool,
+    /// With neither depth nor stencil, llvmpipe looks for rectangles among a draw's vertices, and rounds them otherwise
+    /// than triangles. Which it finds depends on the draw's mode, count and indexing.
+    pub shows_form: bool,
 }
 
 /// What the driver said of each framebuffer, until something may have changed it.
 #[derive(Default)]
 pub struct Targets {
-    checked: Vec<Checked>,
+    checked: Vec<Target>,
     /// The one that was accepted last.
     current: usize,
 }
@@ -31,54 +41,99 @@ impl Targets {
         self.checked.retain(|checked| checked.framebuffer == 0);
     }
 
-    /// The textures that the open batch draws into.
-    #[inline]
-    pub fn attached(&self) -> &[u32] {
-        &self.checked[self.current].textures
+    /// What the open batch draws into.
+    pub fn current(&self) -> &Target {
+        &self.checked[self.current]
     }
 
-    /// Whether a draw that samples these units is certain to succeed, and cannot read what an earlier one wrote.
-    pub fn accepts(&mut self, gl: &mut DriverAccess, units: u32) -> bool {
-        let Some(bound) = gl.state.learn(gl.driver, Row::DRAW_FRAMEBUFFER.slot()) else {
-            return false;
-        };
-        let at = self.checked.iter().position(|checked| checked.framebuffer == bound.first()).unwrap_or_else(
-            || {
+    /// Checks that a draw that samples these units is certain to succeed, and cannot read what an earlier one wrote.
+    pub fn accept(
+        &mut self,
+        gl: &mut DriverAccess,
+        traits: DriverTraits,
+        units: &Units,
+        is_fixed_function: bool,
+    ) -> Result<&Target, Cause> {
+        let bound = gl.learn(Row::DRAW_FRAMEBUFFER.slot());
+        let bound = bound.ok_or(stated!(Target, "the framebuffer is not known"))?.first();
+        self.current =
+            self.checked.iter().position(|checked| checked.framebuffer == bound).unwrap_or_else(|| {
                 self.checked.truncate(MAX_REMEMBERED);
-                self.checked.push(check(gl, bound.first()));
+                self.checked.push(check(gl, traits, bound));
                 self.checked.len() - 1
-            },
-        );
-        self.current = at;
-        let Checked { complete, textures, framebuffer } = &self.checked[at];
-        let mut sampled = (0..MERGED_UNITS).filter(|unit| units & 1 << unit != 0);
-        let may_alias = *framebuffer != 0 && units != 0 && gl.state.shared_storage;
-        *complete && !may_alias && (textures.is_empty() || sampled.all(|unit| avoids(gl, unit, textures)))
+            });
+        let target = self.current();
+        if !target.is_complete {
+            return Err(stated!(Target, "the framebuffer is incomplete"));
+        }
+        let is_blending =
+            |gl: &mut DriverAccess| gl.learn(Row::BLEND.slot()).is_none_or(|on| on.first() != 0);
+        if target.refuses_blending && is_blending(gl) || target.has_integers && is_fixed_function {
+            return Err(stated!(Target, "the framebuffer's format may make the draw fail"));
+        }
+        if target.shows_form && !gl.driver.can_call(Command::MultiDrawArrays) {
+            return Err(stated!(Target, "llvmpipe rounds a merged draw otherwise with no depth buffer"));
+        }
+        let may_alias = bound != 0 && !units.is_empty() && gl.state.shared_storage;
+        if may_alias
+            || !target.textures.is_empty() && !units.iter().all(|unit| avoids(gl, unit, &target.textures))
+        {
+            return Err(stated!(Target, "the draw may sample a texture that it draws into"));
+        }
+        Ok(target)
     }
 }
 
 /// Whether a unit is known to have none of `textures` bound.
 fn avoids(gl: &mut DriverAccess, unit: u32, textures: &[u32]) -> bool {
-    Family::TEXTURE.rows.iter().all(|&target| {
-        let can_be_attached =
-            |name: &u32| gl.state.share.texture_target(*name, true).is_none_or(|known| known == target);
-        if !gl.state.device.has_row(target) || !textures.iter().any(can_be_attached) {
-            return true;
-        }
-        learn_on_unit(gl, target.at(unit)).is_some_and(|bound| !textures.contains(&bound.first()))
+    textures.iter().all(|&texture| {
+        let known = gl.state.share.texture_target(texture, true);
+        let targets = known.as_ref().map_or(Family::TEXTURE.rows, std::slice::from_ref);
+        targets.iter().all(|&target| {
+            !gl.state.device.has_row(target)
+                || gl.learn_on_unit(target.at(unit)).is_some_and(|bound| bound.first() != texture)
+        })
     })
 }
 
-fn check(gl: &mut DriverAccess, framebuffer: u32) -> Checked {
-    let DriverAccess { driver, state, .. } = gl;
-    let complete = !driver.can_call(Command::CheckFramebufferStatus)
+fn check(gl: &mut DriverAccess, traits: DriverTraits, framebuffer: u32) -> Target {
+    let DriverAccess { driver, state, journal } = gl;
+    let device = &state.device;
+    let is_complete = !driver.can_call(Command::CheckFramebufferStatus)
         || driver.CheckFramebufferStatus(FRAMEBUFFER) == FRAMEBUFFER_COMPLETE;
-    let colors = (0..state.device.color_attachments).map(|at| COLOR_ATTACHMENT0 + at);
-    let mut textures = Vec::new();
-    for attachment in colors.chain([DEPTH_ATTACHMENT, STENCIL_ATTACHMENT]).filter(|_| framebuffer != 0) {
-        if driver.attachment_value(attachment, FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE) == TEXTURE {
-            textures.push(driver.attachment_value(attachment, FRAMEBUFFER_ATTACHMENT_OBJECT_NAME));
+    let mut target = Target { framebuffer, is_complete, ..Target::default() };
+    if framebuffer == 0 {
+        target.shows_form = traits.is_llvmpipe
+            && is_complete
+            && match device.api {
+                Api::Core => {
+                    [DEPTH, STENCIL].map(|at| driver.attachment_value(at, FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE))
+                }
+                _ => [DEPTH_BITS, STENCIL_BITS].map(|name| driver.integer(name)),
+            } == [0; 2];
+        return target;
+    }
+    target.shows_form = traits.is_llvmpipe;
+    journal.queries += device.color_attachments;
+    let colors = (0..device.color_attachments).map(|at| COLOR_ATTACHMENT0 + at);
+    for attachment in colors.chain([DEPTH_ATTACHMENT, STENCIL_ATTACHMENT]) {
+        let mut value = |name| driver.attachment_value(attachment, name);
+        match value(FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE) {
+            NONE => continue,
+            TEXTURE => target.textures.push(value(FRAMEBUFFER_ATTACHMENT_OBJECT_NAME)),
+            _ => {}
+        }
+        if matches!(attachment, DEPTH_ATTACHMENT | STENCIL_ATTACHMENT) {
+            target.shows_form = false;
+        } else if device.version >= 30 && is_complete {
+            match value(FRAMEBUFFER_ATTACHMENT_COMPONENT_TYPE) {
+                INT | UNSIGNED_INT => target.has_integers = true,
+                FLOAT if device.api == Api::Es && !device.has("EXT_float_blend") => {
+                    target.refuses_blending |= value(FRAMEBUFFER_ATTACHMENT_RED_SIZE) == 32
+                }
+                _ => {}
+            }
         }
     }
-    Checked { framebuffer, complete, textures }
+    target
 }

@@ -119,8 +119,12 @@ pub fn details(ui: &mut Ui, frame: &FrameStats, detail: &FrameDetail) {
         detail.functions.iter().map(|(name, count)| (&**name, count.asked, count.sent)).collect();
     functions.sort_by_key(|&(_, asked, sent)| std::cmp::Reverse(asked.max(sent)));
     asked_and_sent(ui, "Function", functions);
-    if !detail.breaks.is_empty() {
+    if !detail.causes.is_empty() {
         ui.strong("Draws that were not merged");
-        detail.breaks.iter().for_each(|(reason, count)| _ = ui.label(format!("{count}: {reason}")));
+        let mut causes: Vec<_> = detail.causes.iter().collect();
+        causes.sort_by_key(|&(_, draws)| std::cmp::Reverse(draws));
+        for (cause, draws) in causes {
+            ui.label(format!("{draws}: {cause}"));
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::stopwatch::Lap;
 use crate::gl::{Device, Driver};
-use crate::optimize::{Batcher, DriverAccess, Journal};
+use crate::optimize::{Batcher, Cause, DriverAccess, Journal};
 use crate::state::{Membership, State};
 use crate::stats::BreakReason;
 
@@ -41,13 +41,13 @@ impl Backend {
     /// Brings the driver up to date with the program.
     #[inline]
     pub fn send_pending(&mut self) {
-        self.send_pending_for(|| BreakReason::Call);
+        self.send_pending_for(|| Cause::Reason(BreakReason::Call));
     }
 
     #[inline]
-    pub fn send_pending_for(&mut self, reason: impl FnOnce() -> BreakReason) {
+    pub fn send_pending_for(&mut self, cause: impl FnOnce() -> Cause) {
         if self.batcher.has_pending_draws() {
-            self.with_batcher(|batcher, gl| batcher.send(gl, reason()));
+            self.with_batcher(|batcher, gl| batcher.send(gl, Some(cause())));
         }
     }
 }

@@ -84,6 +84,7 @@ impl Pipeline {
     fn reset(&mut self, phase: Phase) {
         self.phase = phase;
         self.gl.journal = Journal::default();
+        self.gl.state.share.mailbox.end_holding();
         self.gl.batcher = Batcher::default();
         self.timer = GpuTimer::default();
         self.gl.state.immediate = Default::default();
@@ -107,6 +108,11 @@ impl Pipeline {
         let notices: Vec<Notice> = self.gl.state.share.mailbox.take();
         if notices.is_empty() || self.phase != Phase::Tracking {
             return;
+        }
+        for &notice in &notices {
+            if let Notice::Deleted(kind, name) = notice {
+                self.gl.journal.drop_deleted(&mut self.gl.state, kind, name);
+            }
         }
         self.gl.send_pending();
         for notice in notices {

@@ -3,13 +3,15 @@
 //! Everything here is inlined into entry points whose effect is a constant, so each keeps only its own arm.
 //! A call that is sent to the slow path has changed and counted nothing.
 
-use super::Pipeline;
-use crate::gl::enums::{GPU_DISJOINT_EXT, NUM_PROGRAM_BINARY_FORMATS};
+use super::tally::buffer_bytes;
+use super::{Backend, Pipeline};
+use crate::gl::enums::{ARRAY_BUFFER, ELEMENT_ARRAY_BUFFER, GPU_DISJOINT_EXT, NUM_PROGRAM_BINARY_FORMATS};
 use crate::gl::known::known_or;
 use crate::gl::{
-    AnyCommand, DrawForm, Effect, Entry, Known, LiveCall, Owner, Row, Setter, Setters, StackOp,
-    UniformSetter, Write,
+    AnyCommand, BufferOp, BufferRef, DrawForm, Effect, Entry, Known, LiveCall, Owner, Row, Setter, Setters,
+    StackOp, UniformSetter, Value, Write,
 };
+use crate::optimize::{Batcher, Constants};
 use crate::state::{Immediate, Knowledge, Repeat, Work, current_matrix};
 
 /// How much a caller wants tried. Each step adds code, and so registers to save, to an entry point.
@@ -90,6 +92,9 @@ impl Pipeline {
             Effect::Set(setters) => self.set::<K>(setters, call, tier),
             Effect::Uniform(setter) => self.set_uniform(setter, call, tier),
             Effect::Draw(form) => self.draw(form, call, tier),
+            Effect::Buffer(op @ (BufferOp::Data | BufferOp::SubData), BufferRef::Bound(_)) if is_pending => {
+                self.defer_upload(op, call)
+            }
             Effect::Stack(op @ (StackOp::PushMatrix | StackOp::PopMatrix)) if !is_pending => {
                 self.move_matrix_stack(op)
             }
@@ -147,18 +152,60 @@ impl Pipeline {
 
     #[inline(always)]
     fn draw(&mut self, form: DrawForm, call: LiveCall, tier: Tier) -> Forwards {
-        let state = &self.gl.state;
+        let Backend { state, journal, batcher, .. } = &mut self.gl;
+        let mut skipped_site = None;
+        if tier > Tier::Observing && self.optimize.batch {
+            if batcher.has_pending_draws() {
+                let work = batcher.join(state, journal, form, call)?;
+                self.count_work(work, true);
+                return Some(false);
+            }
+            skipped_site = Some(Batcher::site_of(state, form, call));
+            if skipped_site.is_some_and(|site| batcher.is_worth_trying(site)) {
+                return None;
+            }
+        }
         let work = match state.plain_work(form, call) {
             Some(work) => work,
             None if tier == Tier::Observing || state.lacks_draw_inputs(form) => return None,
             None => state.work(form, call),
         };
-        let is_merged = tier > Tier::Observing && self.optimize.batch;
-        if is_merged {
-            self.gl.batcher.join(&self.gl.state, &mut self.gl.journal, form, call).ok()?;
+        if let Some(site) = skipped_site {
+            batcher.skip(state, site);
         }
-        self.count_work(work, is_merged);
-        Some(!is_merged)
+        self.count_work(work, false);
+        Some(true)
+    }
+
+    #[inline]
+    pub(super) fn vertex_buffer(&self, target: u32) -> Option<u32> {
+        match target {
+            ARRAY_BUFFER => self.gl.state.get(Row::ARRAY_BUFFER.slot()),
+            ELEMENT_ARRAY_BUFFER => self.gl.state.get(self.gl.state.buffer_slot(target)?),
+            _ => None,
+        }
+    }
+
+    /// While a batch is open, only the buffer's copy takes an upload.
+    #[inline(never)]
+    pub(super) fn defer_upload(&mut self, op: BufferOp, call: LiveCall) -> Forwards {
+        let name = self.vertex_buffer(call.args().uint(0))?;
+        if self.gl.batcher.reads_buffers() || !self.gl.journal.has_room_for_upload() {
+            return None;
+        }
+        let mut objects = self.gl.state.share.objects();
+        if !objects.buffers.copy_upload(op, name, call) {
+            return None;
+        }
+        if op == BufferOp::Data {
+            objects.inventory.follow_buffer(name, call.args());
+        }
+        self.gl.journal.keep_upload(op, name, call.args());
+        if let Some(bytes) = buffer_bytes(op, call) {
+            self.tally.uploads.add(bytes);
+            self.tally.withheld_uploads.add(bytes);
+        }
+        Some(false)
     }
 
     #[inline(always)]
@@ -190,10 +237,6 @@ impl Pipeline {
     #[inline(always)]
     fn set<K: Known>(&mut self, setters: Setters, call: LiveCall, tier: Tier) -> Forwards {
         let (setter, looks_up) = (known_or!(K::SETTER, &setters.all[0]), tier > Tier::Observing);
-        // The batcher follows these.
-        if looks_up && setter.possible_row() == Some(Row::CURRENT_ATTRIBUTE) && self.optimize.batch {
-            return None;
-        }
         let mut write = None;
         if setters.first_stands_alone {
             write = setter.sole_write::<K>(
@@ -202,6 +245,15 @@ impl Pipeline {
                 &call,
                 &self.gl.state.used_selectors(looks_up),
             );
+        }
+        if looks_up && setters.is_per_vertex && self.optimize.batch {
+            match write
+                .as_ref()
+                .and_then(|write| Some((write, Constants::location_of(&self.gl.state, write)?)))
+            {
+                Some((write, location)) => return self.set_constant(location, write.value),
+                None => self.gl.batcher.constants.keep_only(0),
+            }
         }
         match write {
             Some(write) if matches!(write.slot.row.owner, Owner::Context | Owner::VertexArray) => {
@@ -234,10 +286,34 @@ impl Pipeline {
             {
                 return None;
             }
-            self.gl.journal.keep_slot(&mut self.gl.state, write.slot);
+            self.gl.journal.defer(&mut self.gl.state, write.slot);
         }
         self.tally.repeats += u64::from(change.repeat == Repeat::Counted);
         self.gl.state.store(setter, change);
+        Some(!is_deferred)
+    }
+
+    /// Takes the value of an attribute with no array, which can wait only if the driver is known to have the last one.
+    #[inline(never)]
+    fn set_constant(&mut self, location: u32, value: Value) -> Forwards {
+        let Backend { state, journal, batcher, .. } = &mut self.gl;
+        let slot = Row::CURRENT_ATTRIBUTE.at(location);
+        let is_repeat = state[slot].value == value && state[slot].knowledge.is_from_the_program();
+        let is_deferred = batcher.has_pending_draws();
+        if is_deferred {
+            if batcher.constants.undisturbed() & 1 << location == 0 {
+                return None;
+            }
+            if !is_repeat {
+                journal.defer(state, slot);
+            }
+        }
+        batcher.constants.note_set(location);
+        if !is_repeat {
+            (state[slot].value, state[slot].knowledge) = (value, Knowledge::Claimed);
+        }
+        self.tally.repeats += u64::from(is_repeat);
+        self.tally.withheld_repeats += u64::from(is_repeat && is_deferred);
         Some(!is_deferred)
     }
 

@@ -64,6 +64,7 @@ impl Pipeline {
         match call.command().effect() {
             // The context does not offer it, and yet it may have worked.
             Effect::Set(setters) => setters.possible_rows(call.args()).for_each(|row| state.forget_row(row)),
+            _ if call.command() == Command::LockArraysEXT => state.modes.set(Mode::LockedArrays, true),
             _ if enables_fixed_arrays(call.command()) => state.expect_fixed_arrays(),
             _ => {}
         }

@@ -70,8 +70,9 @@ impl Pipeline {
             Optimize::AUTO => lock(&self.exchange.history).tuner.setting(),
             chosen => chosen,
         };
-        if optimize != self.optimize {
+        if optimize != self.optimize || controls.is_eager != self.is_eager {
             self.gl.send_pending();
+            self.is_eager = controls.is_eager;
             self.use_optimizations(optimize);
         }
         self.use_experiment(controls.experiment.filter(|_| possible));
@@ -80,8 +81,7 @@ impl Pipeline {
 
     pub(super) fn use_optimizations(&mut self, optimize: Optimize) {
         self.optimize = optimize;
-        self.gl.batcher.switches_textures = optimize.textures;
-        self.gl.batcher.constants.keep_only(0);
+        self.gl.batcher.configure(&self.gl.state.device, optimize.textures, self.is_eager);
         self.gl.state.keeps_copies = optimize.batch || !Buffers::can_read_back(&self.gl.state.device);
     }
 
@@ -128,7 +128,7 @@ impl Pipeline {
         history
             .functions
             .extend(self.tally.asked.iter().map(asked).chain(self.gl.driver.calls.iter().map(own)));
-        history.breaks = std::mem::take(&mut self.gl.batcher.breaks);
+        self.gl.batcher.take_causes(&mut history.causes);
         self.add_counts_to(&mut history);
         let (asked, sent) = std::mem::take(&mut history.carried);
         let since = |start: Option<Instant>| {
@@ -167,7 +167,7 @@ impl Pipeline {
 
     fn add_counts_to(&mut self, history: &mut History) {
         let (asked, sent) =
-            self.tally.counts(&self.gl.driver.calls, std::mem::take(&mut self.gl.driver.uploaded_bytes));
+            self.tally.counts(&self.gl.driver.calls, std::mem::take(&mut self.gl.driver.uploaded));
         history.carried.0 += asked;
         history.carried.1 += sent;
         let compiles = self
@@ -187,7 +187,7 @@ impl Pipeline {
     /// How many draws and clears the program has ever made in this context.
     #[cfg(can_preload)]
     pub fn draws_so_far(&self) -> u64 {
-        let (asked, _) = self.tally.counts(&self.gl.driver.calls, 0);
+        let (asked, _) = self.tally.counts(&self.gl.driver.calls, (0, 0));
         self.frame.earlier_draws + asked.draws + asked.clears
     }
 

@@ -6,10 +6,9 @@ use std::time::Instant;
 use super::stopwatch::Spent;
 use super::timing::thread_key;
 use crate::gl::Command;
-use crate::optimize::Tuner;
+use crate::optimize::{CauseCount, Tuner};
 use crate::stats::{
-    BreakReason, Counts, DeviceInfo, FrameDetail, FrameSample, FrameSink, FrameStats, FunctionCount,
-    typical_frames,
+    Counts, DeviceInfo, FrameDetail, FrameSample, FrameSink, FrameStats, FunctionCount, typical_frames,
 };
 
 /// Over two minutes at 60 frames a second, in under 3 MB.
@@ -24,7 +23,7 @@ pub struct History {
     /// Each with the first frame that it has not had.
     sinks: Vec<(u64, Box<dyn FrameSink>)>,
     pub(super) functions: Vec<(Command, FunctionCount)>,
-    pub(super) breaks: [u64; BreakReason::ALL.len()],
+    pub(super) causes: Vec<CauseCount>,
     pub(super) tuner: Tuner,
     /// Not 0 where a trace that starts later is replayed.
     pub first_frame: u64,
@@ -97,15 +96,22 @@ impl History {
         typical_frames(&recent)
     }
 
+    /// Why draws of the last frame were not merged, and how many for each cause.
+    #[cfg(feature = "cli")]
+    pub fn causes(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.causes.iter().map(|cause| (&*cause.text, cause.draws))
+    }
+
     pub fn detail(&self) -> FrameDetail {
         let mut detail = self.mirrored_detail.clone().unwrap_or_default();
         for (command, count) in &self.functions {
             let total = detail.functions.entry(command.name().to_owned()).or_default();
             (total.asked, total.sent) = (total.asked + count.asked, total.sent + count.sent);
         }
-        detail
-            .breaks
-            .extend(BreakReason::ALL.iter().copied().zip(self.breaks).filter(|&(_, count)| count > 0));
+        for cause in &self.causes {
+            *detail.breaks.entry(cause.reason).or_default() += cause.draws;
+            *detail.causes.entry(cause.text.to_string()).or_default() += cause.draws;
+        }
         if self.last().is_some_and(|frame| frame.optimize.auto) {
             detail.choice = detail.choice.or_else(|| self.tuner.choice.clone());
         }

@@ -39,6 +39,8 @@ use crate::stats::{Experiment, Optimize};
 pub struct Controls {
     pub optimize: Optimize,
     pub experiment: Option<Experiment>,
+    /// Merge whatever can be merged, whether or not it pays.
+    pub is_eager: bool,
     pub label: Arc<str>,
     pub gpu_timing: bool,
     /// Only count from now on: calls may pass the proxy by, or nobody is left to end frames.
@@ -57,6 +59,7 @@ impl Default for Controls {
         Self {
             optimize: Optimize::OFF,
             experiment: None,
+            is_eager: std::env::var_os("GLOWSCOPE_EAGER").is_some(),
             label: "".into(),
             gpu_timing: true,
             retired: false,
@@ -112,6 +115,7 @@ pub struct Pipeline {
     optimize: Optimize,
     experiment: Option<Experiment>,
     overrides: crate::optimize::Overrides,
+    is_eager: bool,
     phase: Phase,
     is_newly_identified: bool,
     frame: frame::Frame,
@@ -155,6 +159,7 @@ impl Pipeline {
             optimize: Optimize::OFF,
             experiment: None,
             overrides: Default::default(),
+            is_eager: false,
             phase: Phase::Unprobed,
             is_newly_identified: false,
             frame: frame::Frame::default(),

@@ -1,19 +1,20 @@
 //! The path for any call: send what is pending, forward the call, and bring the shadow state up to date.
 
 use super::tally::buffer_bytes;
-use super::{Action, Phase, Pipeline, Tier, check};
+use super::{Action, Phase, Pipeline, check};
 use crate::gl::enums::*;
 use crate::gl::{BufferOp, BufferRef, Command, DrawForm, Effect, Entry, ListOp, LiveCall, ObjectKind, Role};
+use crate::optimize::Cause;
 use crate::stats::{BreakReason, Optimize};
 
 /// Why the draws on either side of a call cannot be one.
-fn break_reason(call: LiveCall, effect: Effect) -> BreakReason {
+fn cause_of_break(call: LiveCall, effect: Effect) -> Cause {
     let reason = match effect {
         Effect::Set(setters) => setters.possible_rows(call.args()).find_map(|row| row.info().breaks),
         Effect::Uniform(_) | Effect::WideUniform { .. } => Some(BreakReason::Uniform),
         _ => call.command().role().break_reason(),
     };
-    reason.unwrap_or(BreakReason::Call)
+    Cause::Call(reason.unwrap_or(BreakReason::Call), call.command())
 }
 
 impl Pipeline {
@@ -33,8 +34,8 @@ impl Pipeline {
         if let Some(result) = self.call_beside_batch(call, entry, effect) {
             return result;
         }
-        self.gl.send_pending_for(|| break_reason(call, effect));
-        self.gl.batcher.constants.follow(&self.gl.state, call);
+        self.gl.send_pending_for(|| cause_of_break(call, effect));
+        self.gl.batcher.constants.keep_only(0);
         self.make_way(call, effect);
         if let Effect::Set(_)
         | Effect::Uniform(_)
@@ -134,14 +135,10 @@ impl Pipeline {
             Effect::Buffer(op @ (BufferOp::Data | BufferOp::SubData), BufferRef::Bound(_)) => {
                 self.upload_vertices(call, entry, op)
             }
-            Effect::Set(_)
-                if self.gl.batcher.has_pending_draws()
-                    && self.gl.batcher.constants.is_repeat(&self.gl.state, call) =>
-            {
-                self.drop_repeat(Tier::Everything);
+            // It fails whatever is pending, and changes nothing.
+            Effect::Set(_) if self.selects_missing_unit(call) => {
                 self.tally.asked.add(call.command());
-                self.tally.withheld.add(call.command());
-                Some(0)
+                Some(self.forward(call, entry))
             }
             Effect::Lookup if self.optimize.cache => self.look_up(call, entry),
             // The first call of each command comes this way, as does one that finds the dirty flag set.
@@ -154,6 +151,13 @@ impl Pipeline {
             }
             _ => None,
         }
+    }
+
+    /// A trace from a device with more texture units may do this before every draw.
+    fn selects_missing_unit(&self, call: LiveCall) -> bool {
+        let device = &self.gl.state.device;
+        call.command().core() == Command::ActiveTexture
+            && call.args().uint(0).wrapping_sub(TEXTURE0) >= device.texture_units.max(device.coordinate_sets)
     }
 
     fn draw_slowly(&mut self, call: LiveCall, entry: Entry, form: DrawForm) -> u64 {
@@ -187,38 +191,21 @@ impl Pipeline {
         0
     }
 
-    /// While a batch is open, only the buffer's copy takes the upload.
+    /// Takes an upload to a vertex or index buffer whose binding is known.
     #[inline]
     fn upload_vertices(&mut self, call: LiveCall, entry: Entry, op: BufferOp) -> Option<u64> {
-        let (state, target) = (&mut self.gl.state, call.args().uint(0));
-        if !matches!(target, ARRAY_BUFFER | ELEMENT_ARRAY_BUFFER) {
-            return None;
-        }
-        let name = state.get(state.buffer_slot(target)?)?;
+        let name = self.vertex_buffer(call.args().uint(0))?;
         let is_deferred = self.gl.batcher.has_pending_draws();
         if is_deferred {
-            // Draws have no copy of what their shaders read from a uniform buffer.
-            let can_wait = !self.gl.batcher.reads_uniform_buffers() && self.gl.journal.has_room_for_upload();
-            let mut objects = state.share.objects();
-            if !can_wait || !objects.buffers.copy_upload(op, name, call) {
-                return None;
-            }
-            if op == BufferOp::Data {
-                objects.inventory.follow_buffer(name, call.args());
-            }
-            drop(objects);
-            self.gl.journal.keep_upload(op, name, call.args());
+            self.defer_upload(op, call)?;
             self.tally.withheld.add(call.command());
         } else {
-            state.follow_upload(call, op, Some(name), true);
-        }
-        self.tally.asked.add(call.command());
-        if let Some(bytes) = buffer_bytes(op, call) {
-            self.tally.uploads.add(bytes);
-            if is_deferred {
-                self.tally.withheld_uploads.add(bytes);
+            self.gl.state.follow_upload(call, op, Some(name), true);
+            if let Some(bytes) = buffer_bytes(op, call) {
+                self.tally.uploads.add(bytes);
             }
         }
+        self.tally.asked.add(call.command());
         Some(if is_deferred { 0 } else { self.forward(call, entry) })
     }
 
@@ -272,6 +259,10 @@ impl Pipeline {
         match effect {
             Effect::QueryScope(_) if call.args().uint(0) == TIME_ELAPSED => {
                 self.timer.abandon_frame(&mut self.gl.driver)
+            }
+            Effect::Delete(kind) if kind.is_shared() => self.gl.state.share.wait_for_others(),
+            Effect::DeleteProgram | Effect::LinkProgram | Effect::ProgramBinary => {
+                self.gl.state.share.wait_for_others()
             }
             // Multiview draws fail while a timer runs.
             Effect::Multiview => self.timer.retire(&mut self.gl.driver),

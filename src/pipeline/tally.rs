@@ -76,7 +76,7 @@ impl Tally {
     }
 
     /// What the program asked for, and what the driver received given the proxy's `own` calls.
-    pub fn counts(&self, own: &CallCounts, own_upload_bytes: u64) -> (Counts, Counts) {
+    pub fn counts(&self, own: &CallCounts, (own_uploads, own_upload_bytes): (u64, u64)) -> (Counts, Counts) {
         let mut asked = Counts {
             calls: self.unregistered_calls,
             primitives: self.work.primitives,
@@ -87,7 +87,6 @@ impl Tally {
             redundant_calls: self.repeats - self.cleared_repeats,
             ..Counts::default()
         };
-        let own_uploads = own.get(Command::BufferData) + own.get(Command::BufferSubData);
         let mut sent = Counts {
             uploads: asked.uploads - self.withheld_uploads.calls + own_uploads,
             upload_bytes: (asked.upload_bytes - self.withheld_uploads.bytes).saturating_add(own_upload_bytes),

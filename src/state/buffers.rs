@@ -13,6 +13,8 @@ const MAX_COPY_BYTES: usize = 4 << 20;
 const MAX_TOTAL_BYTES: usize = 32 << 20;
 /// Reading a buffer back waits for the GPU, so one that keeps changing out of sight is given up on.
 const MAX_READBACKS: u8 = 2;
+/// Once this much has been copied that no merged draw has read, a buffer's uploads are only forwarded.
+const MAX_IDLE_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 struct Buffer {
@@ -21,6 +23,10 @@ struct Buffer {
     immutable: bool,
     /// The GPU or a mapping can write it with no call to show for it.
     volatile: bool,
+    /// Something other than a mapping can write it, so that a mapping may lag behind.
+    device_writes: bool,
+    /// What has been copied since the batcher last wanted it.
+    idle_bytes: usize,
     /// `bytes` is its whole contents while this is [`Buffers::copy_epoch`]. The allocation outlives that, as
     /// streaming refills it.
     copied_in: u64,
@@ -43,6 +49,10 @@ pub struct Mapping {
 }
 
 impl Mapping {
+    fn is_persistent(&self) -> bool {
+        self.access & MAP_PERSISTENT_BIT != 0
+    }
+
     /// Whether the program writes through it with no call at all.
     pub fn is_streamed(&self) -> bool {
         self.access & (MAP_PERSISTENT_BIT | MAP_WRITE_BIT | MAP_FLUSH_EXPLICIT_BIT)
@@ -103,6 +113,11 @@ impl Buffers {
     }
 
     pub fn make_volatile(&mut self, name: u32) {
+        self.entry(name).device_writes = true;
+        self.stop_copying(name);
+    }
+
+    fn stop_copying(&mut self, name: u32) {
         let buffer = self.entry(name);
         (buffer.volatile, buffer.copied_in) = (true, 0);
         self.total_bytes -= std::mem::take(&mut buffer.bytes).capacity();
@@ -142,9 +157,35 @@ impl Buffers {
         self.by_name.get(&name).is_some_and(|buffer| buffer.born <= deletions)
     }
 
+    /// Whether a buffer may be mapped in a way that makes a draw from it fail.
+    pub fn fails_draws(&self, name: u32) -> bool {
+        self.unnamed_mappings > 0 || self.mappings.get(&name).is_some_and(|mapping| !mapping.is_persistent())
+    }
+
+    pub fn any_fails_draws(&self) -> bool {
+        self.unnamed_mappings > 0 || !self.mappings.values().all(Mapping::is_persistent)
+    }
+
+    /// What a draw that is made now would read, from the buffer's copy or through its persistent mapping.
+    #[inline(always)]
+    pub fn read(&self, name: u32, start: usize, length: usize) -> Option<&[u8]> {
+        let buffer = self.by_name.get(&name)?;
+        if buffer.copied_in == self.copy_epoch {
+            return buffer.bytes.get(start..)?.get(..length);
+        }
+        let mapping =
+            self.mappings.get(&name).filter(|mapping| mapping.is_persistent() && mapping.address != 0)?;
+        let start = start
+            .checked_sub(mapping.offset)
+            .filter(|start| start.saturating_add(length) <= mapping.length)?;
+        // SAFETY: the range lies within a live mapping.
+        (!buffer.device_writes)
+            .then(|| unsafe { std::slice::from_raw_parts((mapping.address + start) as *const u8, length) })
+    }
+
     #[inline]
-    pub fn any_mapped(&self) -> bool {
-        !self.mappings.is_empty() || self.unnamed_mappings > 0
+    pub(super) fn has_idle_copy(&self, name: u32) -> bool {
+        self.by_name.get(&name).is_some_and(|buffer| buffer.idle_bytes > MAX_IDLE_BYTES)
     }
 
     pub(super) fn any_streamed(&self) -> bool {
@@ -186,11 +227,14 @@ impl Buffers {
                 if !has_room || !matches!(args.uint(3), STREAM_DRAW | STATIC_DRAW | DYNAMIC_DRAW) {
                     return false;
                 }
-                self.total_bytes += buffer.make_room(size);
                 // SAFETY: the call is valid, so the driver reads as much.
-                match unsafe { args.bytes(2, size) } {
-                    Some(data) => buffer.bytes.extend_from_slice(data),
-                    None => buffer.bytes.resize(size, 0),
+                let data = unsafe { args.bytes(2, size) };
+                // With no data the contents are undefined, so the old ones serve.
+                if data.is_some() || buffer.bytes.len() != size {
+                    self.total_bytes += buffer.make_room(size);
+                    buffer.bytes.extend_from_slice(data.unwrap_or_default());
+                    buffer.bytes.resize(size, 0);
+                    buffer.idle_bytes = buffer.idle_bytes.saturating_add(size.min(MAX_IDLE_BYTES / 4));
                 }
                 buffer.copied_in = self.copy_epoch;
             }
@@ -200,6 +244,7 @@ impl Buffers {
                 // SAFETY: as above.
                 let Some(data) = (unsafe { args.bytes(3, range.len()) }) else { return false };
                 range.copy_from_slice(data);
+                buffer.idle_bytes = buffer.idle_bytes.saturating_add(data.len().min(MAX_IDLE_BYTES / 4));
             }
             _ => return false,
         }
@@ -222,13 +267,13 @@ impl Buffers {
                     mapping.address = 0;
                 }
             }
-            (BufferOp::Map | BufferOp::MapRange | BufferOp::DeviceWrite, Some(name)) => {
-                self.make_volatile(name)
-            }
+            (BufferOp::Map | BufferOp::MapRange, Some(name)) => self.stop_copying(name),
+            (BufferOp::DeviceWrite, Some(name)) => self.make_volatile(name),
             (BufferOp::Unmap, Some(name)) => _ = self.mappings.remove(&name),
             (BufferOp::Data | BufferOp::SubData | BufferOp::Storage, Some(name)) => {
                 let buffer = self.entry(name);
                 buffer.copied_in = 0;
+                buffer.device_writes |= op == BufferOp::SubData && buffer.volatile;
                 // New storage ends a mapping.
                 if op != BufferOp::SubData && !buffer.immutable {
                     buffer.immutable = op == BufferOp::Storage;
@@ -255,7 +300,13 @@ impl Buffers {
         self.mappings.insert(name, Mapping { address, offset, length, access, ..Mapping::default() });
     }
 
-    pub fn is_worth_reading_back(&self, name: u32, device: &Device) -> bool {
+    /// Has a buffer's uploads copied again, and tells whether it is worth reading back.
+    pub fn want_copy(&mut self, name: u32, device: &Device) -> bool {
+        let Some(buffer) = self.by_name.get_mut(&name) else { return false };
+        // One that is streamed through will soon be filled again.
+        if std::mem::take(&mut buffer.idle_bytes) > MAX_IDLE_BYTES || buffer.copied_in == self.copy_epoch {
+            return false;
+        }
         // ES can only read by mapping, which immutable storage need not allow.
         let readable = |buffer: &Buffer| !buffer.volatile && (!buffer.immutable || device.api != Api::Es);
         let wanted =

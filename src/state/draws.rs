@@ -150,6 +150,13 @@ impl State {
         (0..self.used_indices(Row::ATTRIBUTE_ENABLED)).chain(fixed)
     }
 
+    /// The same for the fixed-function arrays, as a bit for each number.
+    #[inline]
+    pub fn used_fixed_arrays(&self) -> u64 {
+        let used = (FIRST_FIXED..).zip(FIXED_ARRAYS.map(|(enabled, _)| self.used_indices(enabled)));
+        used.fold(0, |set, (first, count)| set | ((1 << count) - 1) << first)
+    }
+
     /// Learns whether an array of the bound vertex array is enabled, and if so, how it is laid out.
     pub fn learn_array(&mut self, driver: &mut Driver, array: VertexArray, number: u32) {
         let [enabled, pointer] = array_rows(number).map(|slot| slot.of(array.0));

@@ -2,7 +2,7 @@
 
 use super::parameters::Parameter;
 use super::{
-    Change, Inventory, Knowledge, Notice, Objects, Repeat, State, VertexArray, current_matrix, query,
+    Buffers, Change, Inventory, Knowledge, Notice, Objects, Repeat, State, VertexArray, current_matrix, query,
 };
 use crate::gl::enums::{self, *};
 use crate::gl::{
@@ -261,15 +261,20 @@ impl State {
     #[inline]
     pub fn follow_upload(&mut self, call: LiveCall, op: BufferOp, name: Option<u32>, succeeded: bool) {
         // Counting primitives and bytes can take reading a draw's indices.
-        let counts_indices = self.reads_program_memory || self.modes.has_ever_restarted();
-        let keeps_copy = self.keeps_copies || counts_indices && call.args().uint(0) == ELEMENT_ARRAY_BUFFER;
+        let counts_indices = (self.reads_program_memory || self.modes.has_ever_restarted())
+            && call.args().uint(0) == ELEMENT_ARRAY_BUFFER;
+        let keeps_copy = self.keeps_copies || counts_indices;
         let Objects { buffers, inventory, .. } = &mut *self.share.objects();
         if let Some(name) = name.filter(|_| matches!(op, BufferOp::Data | BufferOp::Storage)) {
             inventory.follow_buffer(name, call.args());
         }
+        // Where a buffer cannot be read back, recording needs every copy.
+        let is_idle =
+            |name| !counts_indices && Buffers::can_read_back(&self.device) && buffers.has_idle_copy(name);
+        let keeps_copy = keeps_copy && !name.is_some_and(is_idle);
         if !name.is_some_and(|name| keeps_copy && buffers.copy_upload(op, name, call)) {
             buffers.note_uncopied(op, name, succeeded);
-            if let Some(name) = name.filter(|_| !keeps_copy) {
+            if let Some(name) = name.filter(|_| !self.keeps_copies && !counts_indices) {
                 buffers.allow_readback(name);
             }
         }
@@ -278,6 +283,9 @@ impl State {
 
     /// Keeps what a call gives a texture or a renderbuffer.
     pub fn follow_texture_storage(&mut self, driver: &mut Driver, call: LiveCall) {
+        if call.args().0.iter().any(|&word| matches!(word as u32, BGRA | BGR | BGRA8_EXT)) {
+            self.share.objects().has_bgra_textures = true;
+        }
         if Inventory::follows(call.command(), call.args()) {
             let name = Inventory::subject(call.command(), call.args(), |kind, target| match kind {
                 ObjectKind::Renderbuffer => Some(self.learn(driver, Row::RENDERBUFFER.slot())?.first()),

@@ -223,6 +223,20 @@ impl State {
                     self.programs[id].forget_all_values();
                 }
             }
+            Notice::Overflowed => {
+                self.for_each_cell(
+                    |row| row.info().object.is_some_and(ObjectKind::is_shared),
+                    |cell| {
+                        if cell.value.first() != 0 || cell.knowledge < Knowledge::Claimed {
+                            cell.limit(Knowledge::Lost);
+                        }
+                    },
+                );
+                self.note_buffer_deletion(false);
+                self.programs.clear();
+                self[Row::PROGRAM.slot()].knowledge = Knowledge::Unknown;
+                self.reads_program_memory = true;
+            }
             Notice::Everything => self.forget_objects(),
         }
     }

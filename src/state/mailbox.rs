@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use crate::gl::ObjectKind;
 use crate::lock;
@@ -21,6 +22,8 @@ pub enum Notice {
     ProgramReplaced(u32),
     /// It uses a program that this context uses too.
     ProgramContested(u32),
+    /// It has done more than there was room to tell, so any object may have been deleted or replaced.
+    Overflowed,
     /// Calls were made that nobody followed.
     Everything,
 }
@@ -38,6 +41,8 @@ pub struct Mailbox {
     notices: Mutex<Vec<Notice>>,
     /// A scope may end while another context is current.
     pub ended_scopes: AtomicUsize,
+    /// It goes up when the context begins or ends holding calls back, so it is odd while it holds some.
+    holds: AtomicUsize,
 }
 
 impl Mailbox {
@@ -48,10 +53,39 @@ impl Mailbox {
         }
     }
 
+    #[inline]
+    pub fn begin_holding(&self) {
+        self.holds.store(self.holds.load(Ordering::Relaxed) | 1, Ordering::Release);
+    }
+
+    #[inline]
+    pub fn end_holding(&self) {
+        self.holds.store(self.holds.load(Ordering::Relaxed).wrapping_add(1) & !1, Ordering::Release);
+    }
+
+    /// From another thread: has the context send what it holds, and tells whether it did so in time.
+    pub fn wait_until_sent(&self, patience: Duration) -> bool {
+        let hold = self.holds.load(Ordering::Acquire);
+        if hold.is_multiple_of(2) {
+            return true;
+        }
+        self.post(Notice::Edited);
+        let started = Instant::now();
+        while self.holds.load(Ordering::Acquire) == hold {
+            if started.elapsed() > patience {
+                return false;
+            }
+            std::thread::sleep(Duration::from_micros(50));
+        }
+        true
+    }
+
     pub fn post(&self, notice: Notice) {
         let mut notices = lock(&self.notices);
         if notices.len() >= MAX_NOTICES {
-            *notices = vec![Notice::Everything];
+            notices.retain(|&earlier| earlier == Notice::Everything);
+            notices.truncate(1);
+            notices.extend([Notice::Overflowed, notice]);
         } else if notices.last() != Some(&notice) {
             notices.push(notice);
         }

@@ -33,11 +33,9 @@ pub use buffers::Buffers;
 #[cfg(feature = "trace")]
 pub use buffers::Mapping;
 pub use cell::{Cell, Knowledge};
-#[cfg(feature = "cli")]
-pub use draws::FIRST_FIXED;
-pub use draws::Work;
 #[cfg(feature = "trace")]
-pub use draws::{ARRAY_COUNT, EnabledArray, array_rows, index_bounds};
+pub use draws::{ARRAY_COUNT, EnabledArray, index_bounds};
+pub use draws::{FIRST_FIXED, Work, array_rows};
 #[cfg(feature = "trace")]
 pub use follow::with_buffer;
 #[cfg(feature = "trace")]

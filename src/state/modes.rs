@@ -2,6 +2,7 @@
 
 use crate::gl::enums::*;
 use crate::gl::{Mode, QueryOp};
+use crate::stats::BreakReason;
 
 const fn bit(mode: Mode) -> u16 {
     1 << mode as u16
@@ -46,9 +47,39 @@ impl Modes {
 
     /// The fixed restart index and the provoking vertex are left to each draw to check.
     #[inline(always)]
-    pub fn allow_merging(&self) -> bool {
-        let harmless = bit(Mode::FixedRestart) | bit(Mode::FirstVertexProvokes);
-        self.now & !harmless == 0 && self.statistics.is_empty()
+    pub fn obstacle_to_merging(&self) -> Option<&'static (BreakReason, &'static str)> {
+        const OBSTACLES: &[(u16, (BreakReason, &str))] = &[
+            (bit(Mode::Outlines), (BreakReason::Mode, "polygons are drawn as lines or points")),
+            (bit(Mode::NotRendering), (BreakReason::Mode, "selection or feedback is on")),
+            (bit(Mode::Multiview), (BreakReason::Mode, "multiview is in use")),
+            (
+                bit(Mode::CustomRestart) | bit(Mode::NvRestart),
+                (BreakReason::Mode, "primitive restart is on with the program's own index"),
+            ),
+            (bit(Mode::LineStipple), (BreakReason::Mode, "line stipple is on")),
+            (
+                bit(Mode::VertexAssembly) | bit(Mode::FragmentAssembly),
+                (BreakReason::Mode, "an assembly program is on"),
+            ),
+            (bit(Mode::PixelLocalStorage), (BreakReason::Mode, "pixel local storage is on")),
+            (
+                bit(Mode::LockedArrays),
+                (BreakReason::Mode, "the program locks its arrays with glLockArraysEXT"),
+            ),
+            (
+                u16::MAX,
+                (
+                    BreakReason::Mode,
+                    "transform feedback is on, or a display list may have begun it or a query",
+                ),
+            ),
+        ];
+        let on = self.now & !(bit(Mode::FixedRestart) | bit(Mode::FirstVertexProvokes));
+        if on == 0 {
+            return (!self.statistics.is_empty())
+                .then_some(&(BreakReason::Mode, "a query counts vertices or invocations"));
+        }
+        OBSTACLES.iter().find(|(modes, _)| on & modes != 0).map(|(_, obstacle)| obstacle)
     }
 
     pub fn query(&mut self, op: QueryOp, target: u32) {

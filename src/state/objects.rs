@@ -98,6 +98,10 @@ pub struct Objects {
     pub lists: DisplayLists,
     pub labels: FxHashMap<(ObjectKind, u32), String>,
     pub inventory: Inventory,
+    /// The proxy's own buffers, each with the [id](super::Membership::id) of the context that streams through it.
+    pub stream_buffers: FxHashMap<u32, usize>,
+    /// Some texture may be stored with blue first.
+    pub has_bgra_textures: bool,
     pub(super) small_names: Arc<SmallNames>,
 }
 
@@ -115,6 +119,8 @@ impl Objects {
             lists: DisplayLists::default(),
             labels: FxHashMap::default(),
             inventory: Inventory::default(),
+            stream_buffers: FxHashMap::default(),
+            has_bgra_textures: false,
             small_names,
         }
     }

@@ -164,6 +164,10 @@ impl Programs {
         self.by_name.get(&name).copied().filter(|&id| self[id].epoch == self.epoch)
     }
 
+    pub fn has(&self, name: u32) -> bool {
+        self.by_name.contains_key(&name)
+    }
+
     /// Finds a program, and forgets the values that were forgotten while it was not in use.
     pub fn refresh(&mut self, name: u32) -> Option<ProgramId> {
         let (id, epoch) = (*self.by_name.get(&name)?, self.epoch);

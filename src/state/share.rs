@@ -1,6 +1,6 @@
 //! Contexts that share objects. The objects are kept once, and each context tells the others what it has changed.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use super::objects::SmallNames;
@@ -19,6 +19,8 @@ pub struct ShareGroup {
     /// What the recorder keeps for the group.
     #[cfg(feature = "trace")]
     pub attachment: std::sync::OnceLock<Box<dyn std::any::Any + Send + Sync>>,
+    /// A context has had to go ahead while another held calls back.
+    is_contended: AtomicBool,
 }
 
 impl Default for ShareGroup {
@@ -31,6 +33,7 @@ impl Default for ShareGroup {
             size: AtomicUsize::new(0),
             #[cfg(feature = "trace")]
             attachment: Default::default(),
+            is_contended: AtomicBool::new(false),
         }
     }
 }
@@ -70,6 +73,33 @@ impl Membership {
     #[inline]
     pub fn is_alone(&self) -> bool {
         self.group.size.load(Ordering::Relaxed) <= 1
+    }
+
+    /// Differs between any two contexts that are alive.
+    pub fn id(&self) -> usize {
+        Arc::as_ptr(&self.mailbox) as usize
+    }
+
+    /// Whether holding calls back has been seen to be unsafe here.
+    #[inline]
+    pub fn is_contended(&self) -> bool {
+        self.group.is_contended.load(Ordering::Relaxed) && !self.is_alone()
+    }
+
+    /// Before an object is deleted or replaced, which the calls that other contexts hold back may name. A thread that
+    /// is waiting for this one cannot send them, so the wait is short.
+    pub fn wait_for_others(&self) {
+        const PATIENCE: std::time::Duration = std::time::Duration::from_millis(50);
+        if self.is_alone() || self.is_contended() {
+            return;
+        }
+        let members: Vec<_> = lock(&self.group.members).iter().filter_map(Weak::upgrade).collect();
+        if !members
+            .iter()
+            .all(|member| Arc::ptr_eq(member, &self.mailbox) || member.wait_until_sent(PATIENCE))
+        {
+            self.group.is_contended.store(true, Ordering::Relaxed);
+        }
     }
 
     #[inline]

@@ -14,10 +14,6 @@ macro_rules! reasons {
             $(#[doc = concat!("Because ", $text, ".")] $name,)*
         }
 
-        impl BreakReason {
-            pub(crate) const ALL: &[Self] = &[$(Self::$name),*];
-        }
-
         impl fmt::Display for BreakReason {
             fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
                 formatter.pad(match self { $(Self::$name => $text,)* })
@@ -42,6 +38,6 @@ reasons! {
     Shader: "the shaders are unknown, or could tell merged draws apart",
     Vertices: "the vertices or indices cannot be read by the proxy",
     Target: "the framebuffer is incomplete, or is also being sampled",
-    Mode: "a mapping, query or drawing mode is active in which merging would show",
-    Fruitless: "so many draws in a row could not be merged that the proxy stopped trying for a while",
+    Mode: "a query or drawing mode is active in which merging would show",
+    Fruitless: "merging has not paid lately, so the proxy did not try",
 }

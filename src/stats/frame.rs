@@ -118,6 +118,9 @@ pub struct FrameDetail {
     pub functions: BTreeMap<String, FunctionCount>,
     /// While batching: how many draws were not merged with the one before, for each reason.
     pub breaks: BTreeMap<BreakReason, u64>,
+    /// The same draws by exact cause, such as "program 19 reads gl_PrimitiveID".
+    #[serde(default)]
+    pub causes: BTreeMap<String, u64>,
     /// Under [`Optimize::AUTO`], once its first trial is over.
     pub choice: Option<Choice>,
 }

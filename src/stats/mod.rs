@@ -12,6 +12,8 @@ mod table;
 mod text;
 mod time_split;
 mod typical;
+#[cfg(feature = "cli")]
+mod unmerged;
 mod verdict;
 
 pub use break_reason::BreakReason;
@@ -36,6 +38,8 @@ pub use time_split::{MemoryUse, TimeSplit};
 #[cfg(feature = "cli")]
 pub use typical::quantile;
 pub use typical::{FrameSample, typical_frames};
+#[cfg(feature = "cli")]
+pub use unmerged::Unmerged;
 #[cfg(all(can_preload, feature = "cli"))]
 pub use verdict::VerdictBuilder;
 #[cfg(feature = "panel")]

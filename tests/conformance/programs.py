@@ -167,9 +167,9 @@ def check_optimize(options):
                 statistics.median(float(row[column]) for row in frames)
                 for column in ["driver_calls", "driver_draws", "cpu_ms", "frame_ms"]
             ]
-            reason = re.findall(r"most often because (.*)", summary)
+            reason = re.findall(r"\d because (.*)", summary)
             print(
                 "       {:12} {:6.0f} calls {:5.0f} draws {:7.2f} ms submit {:7.2f} ms frame  {}".format(
-                    mode, *medians, "".join(reason)
+                    mode, *medians, "".join(reason[:1])
                 )
             )

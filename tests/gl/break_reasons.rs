@@ -33,8 +33,9 @@ macro_rules! reasons {
 
         $(#[test]
         fn $test() {
-            let breaks = same_in_every_mode(Core, $script).detail.breaks;
-            assert_eq!(Vec::from_iter(breaks), [(BreakReason::$reason, $count)]);
+            let detail = same_in_every_mode(Core, $script).detail;
+            assert_eq!(Vec::from_iter(detail.breaks), [(BreakReason::$reason, $count)]);
+            assert_eq!(detail.causes.values().sum::<u64>(), $count);
         })*
     };
 }
@@ -100,24 +101,8 @@ reasons! {
     };
 }
 
-/// It comes only after many breaks for some other reason.
+/// It comes only after many frames, and `payoff.rs` provokes it.
 const BACKING_OFF: BreakReason = BreakReason::Fruitless;
-
-#[test]
-fn a_long_run_of_client_draws_that_do_not_merge() {
-    let outcome = same_in_every_mode(glowscope::GlApi::Gles, |gl| {
-        let squares = Squares::new(gl).warmed_up();
-        gl.BindBuffer(ARRAY_BUFFER, 0);
-        gl.VertexAttribPointer(0, 2, FLOAT, 0, 0, bytes_of(&SQUARE));
-        for number in 0..200 {
-            gl.BlendFunc(ONE, if number % 2 == 0 { ONE } else { ZERO });
-            squares.draw([number]);
-        }
-    });
-    let breaks = outcome.detail.breaks;
-    assert_eq!(Vec::from_iter(breaks.keys().copied()), [BreakReason::Blend, BACKING_OFF]);
-    assert_eq!(breaks.values().sum::<u64>(), 199);
-}
 
 #[test]
 fn every_reason_is_provoked_here() {

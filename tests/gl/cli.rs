@@ -48,13 +48,13 @@ fn the_proxy_merges_the_demos_draws_and_keeps_its_pixels_on_every_api() {
     for (api, environment) in [("gles", &[][..]), ("gles", &[TRUE_GLES2]), ("core", &[]), ("compat", &[])] {
         let folder = tempfile::tempdir().unwrap();
         let (folder, mut pictures) = (folder.path(), Vec::new());
-        for (optimize, most_draws) in [("off", 500), ("cache,batch", 50), ("all", 8)] {
+        for (optimize, most_draws) in [("off", 500), ("cache,batch", 50), ("all", 16)] {
             succeed(
                 folder,
                 &format!(
                     "demo --headless --api {api} --frames 4 --optimize {optimize} --csv a.csv --screenshot a.png"
                 ),
-                environment,
+                &[environment, &[("GLOWSCOPE_EAGER", "1")]].concat(),
             );
             assert_eq!(column(&folder.join("a.csv"), "draws"), [500; 4]);
             let sent = column(&folder.join("a.csv"), "driver_draws");

@@ -31,6 +31,7 @@ fn third_frame(optimize: Optimize, draw_frame: impl Fn(&Gl)) -> Frame {
     fake_driver::reset();
     let profiler = Profiler::new();
     profiler.set_optimize(optimize);
+    profiler.set_eager(true);
     let gl = Gl::load(wrap(&profiler, fake_driver::loader));
     assert_eq!(gl.link([VERTEX, FRAGMENT]).0, PROGRAM);
     gl.UseProgram(PROGRAM);
@@ -166,14 +167,11 @@ fn batch_joins_draws_in_its_own_buffers_and_never_sends_a_change_that_was_undone
     assert_sent(
         &frame,
         &[
-            "glBindBuffer(GL_ELEMENT_ARRAY_BUFFER, 8)",
             "glBindBuffer(GL_ARRAY_BUFFER, 7)",
             "glBufferData(GL_ARRAY_BUFFER, 72, memory, GL_STREAM_DRAW)",
-            "glBufferData(GL_ELEMENT_ARRAY_BUFFER, 12, memory, GL_STREAM_DRAW) [0, 1, 2, 3, 4, 5]",
             "glVertexAttribPointer(0, 2, GL_FLOAT, 0, 12, 0)",
-            "glDrawElements(GL_TRIANGLES, 6, GL_UNSIGNED_SHORT, 0)",
+            "glDrawArrays(GL_TRIANGLES, 0, 6)",
             // The program's own state is put back.
-            "glBindBuffer(GL_ELEMENT_ARRAY_BUFFER, 0)",
             "glBindBuffer(GL_ARRAY_BUFFER, 4)",
             "glVertexAttribPointer(0, 2, GL_FLOAT, 0, 0, 0)",
         ],
@@ -191,18 +189,15 @@ fn batch_gives_a_variant_each_draws_uniform_and_leaves_the_program_its_last() {
             "glUniform2f(0, 0.25, 0.0)",
             "glUseProgram(7)",
             "glUniform2fv(0, 2, memory) [[0.25, 0.0], [0.5, 0.0]]",
-            "glBindBuffer(GL_ELEMENT_ARRAY_BUFFER, 11)",
             "glBindBuffer(GL_ARRAY_BUFFER, 10)",
             "glBufferData(GL_ARRAY_BUFFER, 144, memory, GL_STREAM_DRAW)",
-            "glBufferData(GL_ELEMENT_ARRAY_BUFFER, 24, memory, GL_STREAM_DRAW) [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]",
             "glVertexAttribPointer(0, 2, GL_FLOAT, 0, 12, 0)",
             "glVertexAttribPointer(7, 2, GL_UNSIGNED_SHORT, 0, 12, 8)",
             "glEnableVertexAttribArray(7)",
-            "glDrawElements(GL_TRIANGLES, 12, GL_UNSIGNED_SHORT, 0)",
+            "glDrawArrays(GL_TRIANGLES, 0, 12)",
             // The program's own state is put back.
             "glUseProgram(1)",
             "glUniform2fv(0, 1, memory) [[0.5, 0.0]]",
-            "glBindBuffer(GL_ELEMENT_ARRAY_BUFFER, 0)",
             "glBindBuffer(GL_ARRAY_BUFFER, 4)",
             "glVertexAttribPointer(0, 2, GL_FLOAT, 0, 0, 0)",
             "glBindBuffer(GL_ARRAY_BUFFER, 0)",

@@ -60,11 +60,11 @@ fn a_buffer_that_is_rewritten_before_each_draw_is_uploaded_once() {
         gl.DrawArraysInstanced(TRIANGLES, 0, 6, 1);
     });
     assert_eq!(outcome.draws(), (8, 2));
-    assert_eq!((outcome.frame.asked.uploads, outcome.frame.sent.uploads), (12, 3));
+    assert_eq!((outcome.frame.asked.uploads, outcome.frame.sent.uploads), (12, 2));
 }
 
 #[test]
-fn buffers_that_the_gpu_or_a_mapping_writes_are_not_copied() {
+fn a_persistent_mapping_is_merged_from_but_a_buffer_that_the_gpu_writes_is_not() {
     let outcome = same_in_every_mode(Core, |gl| {
         let squares = Squares::new(gl).warmed_up();
         gl.buffer(COPY_READ_BUFFER, &moved(2));
@@ -81,11 +81,11 @@ fn buffers_that_the_gpu_or_a_mapping_writes_are_not_copied() {
         let mapping = gl.MapBufferRange(ARRAY_BUFFER, 0, 48, flags);
         for number in 0..3 {
             unsafe { mapping.cast_mut().cast::<[[f32; 2]; 6]>().write(moved(number)) };
-            squares.draw([0]);
+            squares.draw(0..4);
             gl.Finish();
         }
     });
-    outcome.assert_unmerged_for(BreakReason::Mode);
+    assert_eq!(outcome.draws(), (12, 3));
 }
 
 #[test]
@@ -140,7 +140,7 @@ fn strips_and_fans_keep_their_winding_and_provoking_vertex() {
         gl.ProvokingVertex(FIRST_VERTEX_CONVENTION);
         strips_and_fans(gl);
     });
-    outcome.assert_unmerged_for(BreakReason::Form);
+    assert_eq!(outcome.draws(), (4, 1));
 }
 
 #[test]
@@ -174,8 +174,11 @@ fn shaders_that_read_vertex_or_primitive_numbers_are_not_merged() {
         FLAT[1].replace("gl_FrontFacing", "gl_PrimitiveID % 3"),
     ];
     for sources in [[&*numbered[0], FLAT[1]], [FLAT[0], &*numbered[1]]] {
-        same_in_every_mode(Core, |gl| Squares::with_shaders(gl, sources).warmed_up().draw(0..4))
-            .assert_unmerged_for(BreakReason::Shader);
+        let outcome =
+            same_in_every_mode(Core, |gl| Squares::with_shaders(gl, sources).warmed_up().draw(0..4));
+        outcome.assert_unmerged_for(BreakReason::Shader);
+        let name = if sources[0] == FLAT[0] { "gl_PrimitiveID" } else { "gl_VertexID" };
+        assert_eq!(Vec::from_iter(outcome.detail.causes), [(format!("program 1 reads {name}"), 4)]);
     }
 }
 
@@ -311,32 +314,80 @@ fn a_large_draw_is_forwarded_without_a_copy() {
 }
 
 #[test]
-fn a_constant_attribute_splits_a_batch_only_when_it_changes() {
+fn a_constant_attribute_that_has_changed_once_is_given_to_each_vertex() {
     let vertex = VERTEX
         .replace("varying", "attribute vec4 color; varying")
         .replace("= position;", "= position * color.xy;");
     let outcome = same_in_every_mode(Gles, |gl| {
         let squares = Squares::with_shaders(gl, [&vertex, FRAGMENT]).warmed_up();
         for number in 0..8 {
-            gl.VertexAttrib4f(1, if number < 4 { 1.0 } else { 0.5 }, 1.0, 1.0, 1.0);
+            gl.VertexAttrib4f(1, if number < 4 { 1.0 } else { number as f32 / 9.0 }, 1.0, 1.0, 1.0);
             squares.draw([number]);
         }
     });
-    assert_eq!((outcome.draws(), outcome.calls("glVertexAttrib4f")), ((8, 2), (8, 2)));
+    assert_eq!((outcome.draws(), outcome.calls("glVertexAttrib4f")), ((8, 3), (8, 4)));
 }
 
 #[test]
-fn client_draws_that_never_merge_are_mostly_left_alone() {
-    let outcome = same_in_every_mode(Gles, |gl| {
-        let squares = Squares::new(gl).warmed_up();
-        gl.BindBuffer(ARRAY_BUFFER, 0);
-        gl.VertexAttribPointer(0, 2, FLOAT, 0, 0, bytes_of(&SQUARE));
-        for number in 0..500 {
-            gl.BlendFunc(SRC_ALPHA, if number % 2 == 0 { ONE } else { ONE_MINUS_SRC_ALPHA });
-            squares.draw([number]);
+fn fixed_function_draws_merge_while_their_state_stays() {
+    const FLAT_SHADING: u32 = 0x1D00;
+    const COLOR_ARRAY: u32 = 0x8076;
+    const TEXTURE_COORD_ARRAY: u32 = 0x8078;
+    for convention in [LAST_VERTEX_CONVENTION, FIRST_VERTEX_CONVENTION] {
+        let outcome = same_in_every_mode(Compat, |gl| {
+            let colors: [[u8; 4]; 6] =
+                std::array::from_fn(|at| [at as u8 * 50, 255 - at as u8 * 40, 90, 255]);
+            gl.ProvokingVertex(convention);
+            gl.ShadeModel(FLAT_SHADING);
+            gl.texture(1);
+            gl.Enable(TEXTURE_2D);
+            for array in [VERTEX_ARRAY, COLOR_ARRAY, TEXTURE_COORD_ARRAY] {
+                gl.EnableClientState(array);
+            }
+            let mut vertices = SQUARE;
+            gl.VertexPointer(2, FLOAT, 0, bytes_of(&vertices));
+            gl.ColorPointer(BGRA as i32, UNSIGNED_BYTE, 0, bytes_of(&colors));
+            gl.TexCoordPointer(2, FLOAT, 0, bytes_of(&SQUARE));
+            for (number, mode) in (0..).zip([TRIANGLE_FAN, TRIANGLE_STRIP, TRIANGLES, QUADS, QUADS, QUADS]) {
+                vertices.copy_from_slice(&moved(number).map(|[x, y]| [x * 0.7 - 1.0, y * 0.7 - 1.0]));
+                gl.DrawArrays(mode, 1, 5);
+            }
+            gl.Translatef(0.2, 0.0, 0.0);
+            gl.DrawArrays(QUADS, 1, 4);
+        });
+        assert_eq!(outcome.draws(), (7, 3));
+    }
+}
+
+#[test]
+fn base_vertices_high_units_and_an_instance_number_are_no_obstacle() {
+    let vertex = "#version 330\nin vec2 position; uniform vec2 place; out vec2 uv;
+        void main() { uv = position; gl_Position = vec4(position * 0.4 + place, gl_InstanceID, 1.0); }";
+    let fragment = "#version 330\nin vec2 uv; uniform sampler2D image; uniform vec4 tint; out vec4 color;
+        void main() { color = texture(image, uv) * tint; }";
+    let outcome = same_in_every_mode(Core, |gl| {
+        let squares = Squares::with_shaders(gl, [vertex, fragment]);
+        let unit = gl.integer(MAX_COMBINED_TEXTURE_IMAGE_UNITS) - 1;
+        gl.ActiveTexture(TEXTURE0 + unit);
+        gl.Uniform1i(gl.location(squares.program, "image"), unit as i32);
+        gl.buffer(ELEMENT_ARRAY_BUFFER, &[1_u16, 2, 3]);
+        let textures = [2, 3].map(|seed| gl.texture(seed));
+        for _ in 0..2 {
+            gl.end_frame();
+            for number in 0..6 {
+                gl.BindTexture(TEXTURE_2D, textures[number as usize % 2]);
+                squares.prepare(number);
+                gl.DrawElementsBaseVertex(
+                    TRIANGLES,
+                    3,
+                    UNSIGNED_SHORT,
+                    offset(0),
+                    [-1, 2][number as usize % 2],
+                );
+            }
         }
     });
-    assert!(outcome.detail.breaks[&BreakReason::Fruitless] > 400 && outcome.calls("glBufferData").1 < 150);
+    assert_eq!(outcome.draws(), (6, 1));
 }
 
 #[test]

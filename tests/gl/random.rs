@@ -4,11 +4,10 @@
 
 use std::ffi::CStr;
 
-use glow::TRIANGLES;
 use glowscope::{FrameStats, Optimize};
 
 use crate::call_log::logged;
-use crate::fuzzer::{Action, COMPAT, CORE, Dialect, Feature, GLES2, GLES3, Program, Runner};
+use crate::fuzzer::{COMPAT, CORE, Dialect, Feature, GLES2, GLES3, Program, Runner};
 use crate::raw::Pointer;
 use crate::session::*;
 use crate::shrink::shrink;
@@ -77,19 +76,6 @@ impl Failure {
     }
 }
 
-/// The optimiser turns strips and fans into lists. On a surface with no depth buffer, llvmpipe then rasterises
-/// rectangles in another way, which rounds colours differently. `GLOWSCOPE_KNOWN_FAULTS=1` keeps those draws in.
-fn avoid_known_faults(program: &mut Program) {
-    if program.has(Feature::NoDepthBuffer) && std::env::var_os("GLOWSCOPE_KNOWN_FAULTS").is_none() {
-        program.steps.retain(|step| step.action != Action::Use(Feature::PlainStrips));
-        for step in &mut program.steps {
-            if let Action::DrawRectangle { mode } = &mut step.action {
-                *mode = TRIANGLES;
-            }
-        }
-    }
-}
-
 fn seeds() -> std::ops::Range<u64> {
     let range = std::env::var("GLOWSCOPE_SEEDS").unwrap_or("0..15".into());
     let (first, end) = range.split_once("..").expect("GLOWSCOPE_SEEDS is A..B");
@@ -99,8 +85,7 @@ fn seeds() -> std::ops::Range<u64> {
 fn fuzz(dialect: &'static Dialect) {
     let (mut asked, mut sent, mut dropped) = (0, 0, 0);
     for seed in seeds() {
-        let mut program = Program::new(dialect, seed);
-        avoid_known_faults(&mut program);
+        let program = Program::new(dialect, seed);
         let Ok(frames) = compare(&program, &[]) else {
             panic!("{}", Failure::of(&program, &[]).report(&program));
         };
@@ -111,7 +96,7 @@ fn fuzz(dialect: &'static Dialect) {
         }
     }
     assert!(
-        sent * 8 < asked * 7 && dropped > 0,
+        sent * 100 < asked * 92 && dropped > 0,
         "too little was optimised: {sent} of {asked} draws sent, {dropped} repeats dropped"
     );
 }

@@ -190,6 +190,9 @@ functions! {
     Translatef(a: f32, b: f32, c: f32);
 
     // OpenGL 3 and later.
+    BindFragDataLocation(a: u32, b: u32, c: Pointer);
+    DrawElementsBaseVertex(a: u32, b: i32, c: u32, d: Pointer, e: i32);
+    GenerateMipmap(a: u32);
     BindBufferRange(a: u32, b: u32, c: u32, d: isize, e: isize);
     BindTextures(a: u32, b: i32, c: *const u32);
     BlendEquationi(a: u32, b: u32);

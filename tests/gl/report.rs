@@ -41,7 +41,7 @@ fn assert_predictions_are_what_replay_measures(folder: &Path, report: &Value) {
                 "replay a.gltrace --headless --csv b.csv --optimize {}",
                 predicted["optimize"].as_str().unwrap()
             ),
-            &[],
+            &[("GLOWSCOPE_EAGER", "1")],
         );
         for name in ["calls", "draws", "driver_calls", "driver_draws"] {
             assert_eq!(

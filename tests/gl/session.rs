@@ -141,6 +141,10 @@ impl Session {
     }
 
     fn on(api: GlApi, context: Headless, profiler: Option<Profiler>, stand_ins: &[(&CStr, Pointer)]) -> Self {
+        // The scripts are too short for merging to pay.
+        if let Some(profiler) = &profiler {
+            profiler.set_eager(true);
+        }
         let driver = driver(&context);
         let loader = |name: &CStr| {
             stand_ins.iter().find(|(its, _)| *its == name).map_or_else(|| driver(name), |found| found.1)

@@ -56,6 +56,18 @@ fn a_switched_texture_keeps_its_derivatives_and_serves_every_kind_of_lookup() {
 }
 
 #[test]
+fn a_lookup_is_switched_though_a_later_macro_hides_its_built_in() {
+    let fragment = with_fragment(
+        "#define real_lookup texture2D
+        vec4 Texel(sampler2D s, vec2 at) { return real_lookup(s, at); }
+        #define texture2D hidden
+        uniform sampler2D image; uniform vec4 tint;
+        void main() { gl_FragColor = Texel(image, uv) * tint; }",
+    );
+    assert_eq!(varied(Gles, [VERTEX, &fragment], |_, _, _| {}).draws(), (12, 1));
+}
+
+#[test]
 fn an_infinite_texture_does_not_leak_into_its_neighbours() {
     let outcome = same_in_every_mode(Core, |gl| {
         let (squares, infinite) = (Squares::new(gl), gl.texture(2));

@@ -86,6 +86,7 @@ pub fn page(study: &Study) -> String {
         @if !study.has_call_sites { p.quiet { (text::CALL_SITES_HINT) } }
         @if let Some(scopes) = text::scopes(study) { h2 { "Scopes" } (table(&scopes)) p.quiet { (text::SCOPES_NOTE) } }
         @if let Some((heading, predictions)) = text::predictions(study) { h2 { (heading) } (table(&predictions)) }
+        @if let Some(causes) = text::unmerged(study) { pre { (causes) } }
         @if let Some(note) = &study.optimizer_note { p.quiet { (note) } }
     };
     document("report", &study.trace, page)

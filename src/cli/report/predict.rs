@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::budget::FrameTable;
 use crate::replay::{Outline, Player, Step};
-use crate::stats::Optimize;
+use crate::stats::{Optimize, Unmerged};
 use crate::surfaces::Surfaces;
 use crate::trace::Reader;
 
@@ -23,6 +23,7 @@ pub struct Prediction {
     pub draws: u64,
     pub driver_calls: u64,
     pub driver_draws: u64,
+    pub unmerged: Unmerged,
 }
 
 /// Gives the driver's name too.
@@ -31,8 +32,18 @@ fn one(path: &Path, outline: &Outline, frames: &[u64], optimize: Optimize) -> Re
     let (mut reader, mut player) = (Reader::open(path)?, Player::new(outline));
     player.draws_nothing = true;
     player.profiler.set_optimize(optimize);
+    // Which merges pay depends on the device, which this machine may not be.
+    player.profiler.set_eager(true);
     player.profiler.set_gpu_timing(false);
-    let mut sum = Prediction { optimize, frames: 0, calls: 0, draws: 0, driver_calls: 0, driver_draws: 0 };
+    let mut sum = Prediction {
+        optimize,
+        frames: 0,
+        calls: 0,
+        draws: 0,
+        driver_calls: 0,
+        driver_draws: 0,
+        unmerged: Unmerged::default(),
+    };
     while sum.frames < frames.len() as u64
         && let Some(event) = reader.next_event()?
     {
@@ -40,6 +51,7 @@ fn one(path: &Path, outline: &Outline, frames: &[u64], optimize: Optimize) -> Re
             && let Some(stats) = player.profiler.last_frame().filter(|_| number >= frames[0])
         {
             sum.frames += 1;
+            sum.unmerged.add_frame(player.profiler.history().causes());
             (sum.calls, sum.draws) = (sum.calls + stats.asked.calls, sum.draws + stats.asked.draws);
             (sum.driver_calls, sum.driver_draws) =
                 (sum.driver_calls + stats.sent.calls, sum.driver_draws + stats.sent.draws);

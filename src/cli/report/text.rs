@@ -58,6 +58,12 @@ pub fn overview(study: &Study) -> Table {
     table
 }
 
+/// What the last setting leaves unmerged, and why.
+pub fn unmerged(study: &Study) -> Option<String> {
+    let last = study.optimizer.last().filter(|last| !last.unmerged.is_empty())?;
+    Some(format!("With {}, {}", last.optimize, last.unmerged))
+}
+
 pub fn predictions(study: &Study) -> Option<(String, Table)> {
     let (first, mut table) = (study.optimizer.first()?, Table::default());
     let mean = |sum: i128| format!("{:.1}", sum as f64 / first.frames.max(1) as f64);
@@ -116,6 +122,7 @@ pub fn all(study: &Study) -> String {
         Some(study.report.findings_text()),
         scopes(study).map(|table| format!("{table}\n{SCOPES_NOTE}")),
         predictions(study).map(|(heading, table)| format!("{heading}:\n{table}")),
+        unmerged(study),
         study.optimizer_note.clone(),
         (!study.has_call_sites && !study.report.findings.is_empty()).then(|| CALL_SITES_HINT.into()),
     ];

@@ -5,7 +5,7 @@ use std::fmt;
 
 use crate::overlay::Distribution;
 use crate::stats::{
-    BreakReason, Choice, Counter, Counts, DeviceInfo, FrameDetail, FrameStats, Table, VerdictBuilder, figure,
+    Choice, Counter, Counts, DeviceInfo, FrameDetail, FrameStats, Table, Unmerged, VerdictBuilder, figure,
     printable,
 };
 
@@ -48,7 +48,7 @@ pub struct Summary {
     submit_times: Distribution,
     verdict: VerdictBuilder,
     /// Summed over the frames whose details were sent, which are a sample.
-    breaks: BTreeMap<BreakReason, u64>,
+    unmerged: Unmerged,
     choice: Option<Choice>,
     /// The calls and draws of a process with no frames, if it lived to report them.
     pub unframed: Option<(u64, u64)>,
@@ -61,9 +61,7 @@ pub struct Summary {
 impl Summary {
     pub fn add_detail(&mut self, detail: &FrameDetail) {
         self.choice.clone_from(&detail.choice);
-        for (&reason, count) in &detail.breaks {
-            *self.breaks.entry(reason).or_default() += count;
-        }
+        self.unmerged.add_frame(detail.causes.iter().map(|(cause, &draws)| (cause.as_str(), draws)));
     }
 
     pub fn add_frame(&mut self, frame: &FrameStats) {
@@ -106,8 +104,8 @@ impl Summary {
             let [p50, p95, p99] = [50.0, 95.0, 99.0].map(|percent| figure(times.percentile(percent), 2));
             write!(formatter, "\n  {name}: p50 {p50} ms, p95 {p95} ms, p99 {p99} ms")?;
         }
-        if let Some((reason, _)) = self.breaks.iter().max_by_key(|&(_, count)| count) {
-            write!(formatter, "\n  draws were not merged most often because {reason}")?;
+        if !self.unmerged.is_empty() {
+            write!(formatter, "\n  {}", self.unmerged)?;
         }
         if let Some(choice) = &self.choice {
             write!(formatter, "\n  {choice}")?;

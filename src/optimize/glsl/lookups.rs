@@ -7,7 +7,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::lex::{Item, Token, lex};
-use super::scan::{Declaration, Shader};
+use super::scan::{Declaration, Macros, Shader, reaching};
 
 /// The parameters after the sampler, for each overload of a built-in on a `sampler2D`.
 pub fn overloads(built_in: &str) -> Option<&'static [&'static [&'static str]]> {
@@ -36,6 +36,10 @@ pub struct Lookups<'a> {
     pub functions: Vec<usize>,
     /// The sampler's precision, as written, which is also that of a lookup's result.
     pub precision: String,
+    /// One of them may run inside a loop.
+    pub is_in_a_loop: bool,
+    /// Built-ins that are hidden by a macro only after the last lookup, as LÖVE hides `texture`.
+    pub hidden_later: Vec<String>,
 }
 
 impl Shader {
@@ -122,12 +126,55 @@ impl Shader {
             let hidden = parameters.any(|token| token.text == sampler);
             find(body, &|name| name == sampler && !hidden);
         }
+        let mut bodies = Macros::default();
+        let defined =
+            definitions.iter().flat_map(|(&name, bodies)| bodies.iter().map(move |&body| (name, body)));
+        for (name, body) in
+            defined.clone().chain(functions.iter().map(|function| (function.name, function.body)))
+        {
+            bodies.entry(name).or_default().extend(body.iter().map(|token| token.text));
+        }
+        let has_lookup = |tokens: &[Token]| {
+            tokens.iter().any(|token| found.iter().any(|lookup| lookup.span.start == token.span.start))
+        };
+        let direct = defined.clone().chain(functions.iter().map(|function| (function.name, function.body)));
+        let looking_up = reaching(&bodies, direct.filter(|(_, body)| has_lookup(body)).map(|(name, _)| name));
+        let looks_up = |tokens: &[Token]| {
+            has_lookup(tokens) || tokens.iter().any(|token| looking_up.contains(token.text))
+        };
+        let is_in_a_loop = defined.clone().any(|(_, body)| loops(body).next().is_some())
+            || functions.iter().any(|function| loops(function.body).any(looks_up));
+        let is_in_a_macro = defined.clone().any(|(_, body)| has_lookup(body));
+        let last = found.iter().map(|lookup| lookup.span.end).max().filter(|_| !is_in_a_macro);
+        let is_late =
+            |body: &&[Token]| body.first().zip(last).is_some_and(|(first, last)| first.span.start > last);
+        let hidden = definitions
+            .iter()
+            .filter(|(name, bodies)| overloads(name).is_some() && bodies.iter().all(is_late));
+        let hidden_later = hidden.map(|(&name, _)| name.to_owned()).collect();
         Some(Lookups {
+            hidden_later,
+            is_in_a_loop,
             found,
             functions: functions.iter().map(|function| function.start).collect(),
             precision,
         })
     }
+}
+
+/// Each loop's tokens. One whose body has no braces is taken to run to the end.
+fn loops<'a, 'b>(code: &'b [Token<'a>]) -> impl Iterator<Item = &'b [Token<'a>]> {
+    let starts = (0..code.len()).filter(|&at| matches!(code[at].text, "for" | "while" | "do"));
+    starts.map(|start| {
+        let mut depth = 0;
+        let end = code[start..].iter().position(|token| {
+            depth += i32::from(token.text == "{") - i32::from(token.text == "}");
+            token.text == "}" && depth == 0
+        });
+        let has_else =
+            end.is_none_or(|end| code.get(start + end + 1).is_some_and(|next| next.text == "else"));
+        &code[start..end.filter(|_| !has_else).map_or(code.len(), |end| start + end)]
+    })
 }
 
 /// The one value that they all have, or `otherwise` if there are none.

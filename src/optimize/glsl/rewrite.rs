@@ -31,34 +31,97 @@ pub struct Changes<'a> {
     pub only_sampler: bool,
     /// Tells which language a shader with no `#version` is in.
     pub es: bool,
+    /// The draw's number may reach the fragment shader in a `flat` varying, if the language has those.
+    pub may_be_flat: bool,
 }
 
 /// The variant's vertex and fragment shader.
 pub fn rewrite([vertex, fragment]: &[Shader; 2], changes: &Changes) -> Option<[String; 2]> {
-    let has_flat = |shader: &Shader| shader.version >= 130;
+    let is_modern = |shader: &Shader| shader.version >= 130;
     let (highp, best) = if changes.es { ("highp", BEST_FRAGMENT_PRECISION) } else { ("", "") };
-    let [input, output] = if has_flat(vertex) { ["in", "out"] } else { ["attribute", "varying"] };
-    let fragment_input = if has_flat(fragment) { "in" } else { "varying" };
-    // Without `flat`, interpolation would alter a value, but cannot move a small index to its neighbour.
-    let flat = if has_flat(vertex) && has_flat(fragment) { "flat" } else { "" };
-    let mut interface = format!("{input} {highp} vec2 {PREFIX}draw;");
-    let mut declarators = fragment.declarations.iter().flat_map(|declaration| &declaration.declarators);
-    if changes.switched.is_none() && !declarators.any(|declarator| changes.moved.contains(&&*declarator.name))
-    {
-        let vertex = Stage::new(vertex).finish(changes, &interface, &format!("{PREFIX}draw"), "");
+    let [input, output] = if is_modern(vertex) { ["in", "out"] } else { ["attribute", "varying"] };
+    let fragment_input = if is_modern(fragment) { "in" } else { "varying" };
+    let attribute = format!("{input} {highp} vec2 {PREFIX}draw;");
+    let moves_in_fragments = changes.moved.iter().any(|name| fragment.declares(name));
+    if changes.switched.is_none() && !moves_in_fragments {
+        let vertex = Stage::new(vertex).finish(changes, &attribute, &format!("{PREFIX}draw"), "");
         return Some([vertex, fragment.text.to_string()]);
     }
-    _ = write!(interface, "{flat} {output} {highp} vec2 {PREFIX}index;");
-    let pass = format!("{PREFIX}index = {PREFIX}draw + 0.5;");
-    let received = format!("{flat} {fragment_input} {best} vec2 {PREFIX}index;");
+    let carrier = if changes.may_be_flat && is_modern(vertex) && is_modern(fragment) {
+        Carrier {
+            outputs: format!("flat {output} {highp} vec2 {PREFIX}index;"),
+            write: format!("{PREFIX}index = {PREFIX}draw;"),
+            inputs: format!("flat {fragment_input} {best} vec2 {PREFIX}index;"),
+            read: String::new(),
+        }
+    } else {
+        let counts = [
+            if moves_in_fragments { changes.draws } else { 1 },
+            changes.switched.map_or(1, |(_, count)| count),
+        ];
+        Carrier::in_bits(counts, [output, fragment_input], if changes.es { "mediump" } else { "" })
+    };
     let mut fragment = Stage::new(fragment);
     if let Some((sampler, choices)) = changes.switched {
         fragment.switch(sampler, choices, changes, best)?;
     }
     Some([
-        Stage::new(vertex).finish(changes, &interface, &format!("{PREFIX}draw"), &pass),
-        fragment.finish(changes, &received, &format!("{PREFIX}index"), ""),
+        Stage::new(vertex).finish(
+            changes,
+            &(attribute + &carrier.outputs),
+            &format!("{PREFIX}draw"),
+            &carrier.write,
+        ),
+        fragment.finish(changes, &carrier.inputs, &format!("{PREFIX}index"), &carrier.read),
     ])
+}
+
+/// The declarations and statements that take a vertex's draw and texture to the fragment shader.
+#[derive(Default)]
+struct Carrier {
+    outputs: String,
+    write: String,
+    inputs: String,
+    read: String,
+}
+
+impl Carrier {
+    /// On a thin triangle in perspective, interpolation can move even a constant by any fraction of itself. It leaves
+    /// 0 as it is, and makes 0 of nothing else, so each bit of the two numbers travels in a component of its own.
+    fn in_bits(counts: [usize; 2], [output, input]: [&str; 2], precision: &str) -> Self {
+        let weights = |count: usize| (0..count.next_power_of_two().ilog2()).map(|bit| f64::from(1 << bit));
+        let bits: Vec<_> = ['x', 'y']
+            .into_iter()
+            .zip(counts)
+            .flat_map(|(part, count)| weights(count).map(move |weight| (part, weight)))
+            .collect();
+        let mut carrier = Self { inputs: format!("{precision} vec2 {PREFIX}index;"), ..Self::default() };
+        carrier.read = format!("{PREFIX}index = vec2(0.0);");
+        for (at, group) in bits.chunks(4).enumerate() {
+            let (name, padded) = (format!("{PREFIX}bits{at}"), || (0..4).map(|at| group.get(at).copied()));
+            let vector = |value: &dyn Fn(char, f64) -> f64| {
+                let values = padded()
+                    .map(|bit| format!("{:?}", bit.map_or(0.0, |(part, weight)| value(part, weight))));
+                format!("vec4({})", values.collect::<Vec<_>>().join(", "))
+            };
+            let parts: String = padded().map(|bit| bit.map_or('x', |(part, _)| part)).collect();
+            let scales = vector(&|_, weight| 0.5 / weight);
+            let [draw, texture] =
+                ['x', 'y'].map(|wanted| vector(&|part, weight| if part == wanted { weight } else { 0.0 }));
+            _ = writeln!(carrier.outputs, "{output} {precision} vec4 {name};");
+            _ = writeln!(carrier.inputs, "{input} {precision} vec4 {name};");
+            _ = writeln!(
+                carrier.write,
+                "{name} = step(0.5, fract(({PREFIX}draw.{parts} + 0.5) * {scales}));"
+            );
+            _ = writeln!(carrier.read, "{precision} vec4 {name}_set = vec4(notEqual({name}, vec4(0.0)));");
+            _ = writeln!(
+                carrier.read,
+                "{PREFIX}index += vec2(dot({name}_set, {draw}), dot({name}_set, {texture}));"
+            );
+        }
+        carrier
+    }
 }
 
 struct Stage<'a> {
@@ -80,8 +143,12 @@ impl<'a> Stage<'a> {
     /// The branches meet at the `best` precision, and only then does the result take the sampler's own. Mesa rounds a
     /// medium-precision value where branches meet, and leaves it alone elsewhere, so any other way changes pixels.
     fn switch(&mut self, sampler: &str, choices: usize, changes: &Changes, best: &str) -> Option<()> {
-        let Lookups { mut found, functions, precision } =
+        let Lookups { mut found, functions, precision, is_in_a_loop, hidden_later } =
             self.shader.lookups(sampler, changes.only_sampler)?;
+        // A longer body is not unrolled, and then medium-precision values are rounded that were folded before.
+        if changes.es && is_in_a_loop {
+            return None;
+        }
         let precision = if changes.es { &precision } else { "" };
         self.edits.extend(
             found.iter().map(|lookup| (lookup.span.clone(), format!("{PREFIX}via_{}(", lookup.spelling))),
@@ -89,6 +156,9 @@ impl<'a> Stage<'a> {
         found.sort_by_key(|lookup| lookup.spelling);
         found.dedup_by_key(|lookup| lookup.spelling);
         let mut prototypes = String::new();
+        for name in hidden_later {
+            _ = writeln!(self.added, "#undef {name}");
+        }
         for choice in 0..choices {
             _ = writeln!(self.added, "uniform {precision} sampler2D {};", sampler_name(choice));
         }
@@ -153,7 +223,7 @@ impl<'a> Stage<'a> {
         }
         _ = write!(
             text,
-            "\n{interface}\n{}\nvoid main() {{\nint {PREFIX}at = int({index}.x);\n{pass}\n",
+            "\n{interface}\n{}\nvoid main() {{\n{pass}\nint {PREFIX}at = int({index}.x);\n",
             self.added
         );
         for (at, name) in changes.moved.iter().enumerate() {

@@ -1,5 +1,6 @@
 //! Finds a shader's uniform declarations, and anything that could tell merged draws apart.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,13 +12,23 @@ use super::lex::{Item, Token, lex};
 pub const PREFIX: &str = "glowscope_";
 
 /// Built-ins whose value does not depend on which draw a primitive belongs to.
+/// A draw that is not instanced has instance 0, merged or not.
 const SAFE_BUILT_INS: &str = "gl_Position gl_PointSize gl_ClipDistance gl_FragColor gl_FragData gl_FragDepth \
-    gl_FragDepthEXT gl_FragCoord gl_FrontFacing gl_PointCoord gl_DepthRange gl_MaxDrawBuffers";
+    gl_FragDepthEXT gl_FragCoord gl_FrontFacing gl_PointCoord gl_DepthRange gl_InstanceID gl_InstanceIDARB \
+    gl_InstanceIDEXT gl_Vertex gl_Normal gl_Color gl_TexCoord gl_FrontColor gl_BackColor gl_FrontSecondaryColor \
+    gl_BackSecondaryColor gl_SecondaryColor gl_FogCoord gl_FogFragCoord gl_ClipVertex gl_ClipPlane gl_Fog gl_Point";
+
+/// The limits, and the fixed-function inputs and state.
+const SAFE_PREFIXES: &str = "gl_Max gl_MultiTexCoord gl_ModelView gl_Projection gl_Texture gl_Normal gl_Light \
+    gl_FrontLight gl_BackLight gl_FrontMaterial gl_BackMaterial gl_EyePlane gl_ObjectPlane";
 
 const SAFE_EXTENSIONS: &str = "GL_OES_standard_derivatives GL_EXT_shader_texture_lod GL_ARB_shader_texture_lod \
     GL_OES_texture_3D GL_EXT_texture_array GL_ARB_texture_rectangle GL_EXT_shadow_samplers GL_EXT_frag_depth \
     GL_EXT_draw_buffers GL_ARB_draw_buffers GL_ARB_explicit_attrib_location GL_ARB_explicit_uniform_location \
-    GL_ARB_separate_shader_objects GL_ARB_shading_language_420pack GL_ARB_uniform_buffer_object";
+    GL_ARB_separate_shader_objects GL_ARB_shading_language_420pack GL_ARB_uniform_buffer_object \
+    GL_ARB_draw_instanced GL_EXT_draw_instanced GL_ARB_shader_bit_encoding GL_ARB_texture_gather \
+    GL_ARB_texture_cube_map_array GL_ARB_texture_query_lod GL_ARB_fragment_coord_conventions GL_EXT_gpu_shader4 \
+    GL_OES_EGL_image_external GL_OES_EGL_image_external_essl3";
 
 fn is_listed(list: &str, name: &str) -> bool {
     list.split(' ').any(|listed| listed == name)
@@ -49,55 +60,88 @@ pub struct Shader {
     pub version: u32,
     pub declarations: Vec<Declaration>,
     pub mains: Vec<Range<usize>>,
-    /// Names declared after `out`, at the top level.
-    pub outputs: Vec<String>,
+    /// Every name in it, in whichever branch, and in the macros that those lead to.
+    names: BTreeSet<String>,
     /// Names that may be read before `main` runs, and so cannot be filled in by it.
     early: FxHashSet<String>,
     /// A function is called before `main` runs, which could read anything.
     calls_early: bool,
 }
 
-type Macros<'a> = FxHashMap<&'a str, Vec<&'a str>>;
+pub type Macros<'a> = FxHashMap<&'a str, Vec<&'a str>>;
 
 impl Shader {
-    /// Gives `None` unless the shader is understood, and draws the same whether or not draws are merged.
-    pub fn scan(text: Arc<str>) -> Option<Self> {
-        let items = lex(&text)?;
+    /// Succeeds only if the shader is understood, and draws the same whether or not draws are merged.
+    /// An error completes "program 19".
+    pub fn scan(text: Arc<str>) -> Result<Self, String> {
+        let items = lex(&text).ok_or("pastes tokens, splits a line inside a word, or is not ASCII")?;
         let mut shader = Self {
             text: text.clone(),
             version: 0,
             declarations: Vec::new(),
             mains: Vec::new(),
-            outputs: Vec::new(),
+            names: BTreeSet::new(),
             early: FxHashSet::default(),
             calls_early: false,
         };
-        let mut macros = Macros::default();
+        let (mut macros, mut used) = (Macros::default(), Vec::new());
         for item in &items {
             let tokens = match item {
                 Item::Code(token) => std::slice::from_ref(token),
                 Item::Directive(tokens) => {
                     match tokens.iter().map(|token| token.text).collect::<Vec<_>>()[..] {
-                        ["version", number, ..] => shader.version = number.parse().ok()?,
-                        ["extension", name, ..] if !is_listed(SAFE_EXTENSIONS, name) => return None,
+                        ["version", number, ..] => {
+                            shader.version = number.parse().or(Err("has no valid version"))?
+                        }
+                        ["extension", name, ..] if !is_listed(SAFE_EXTENSIONS, name) => {
+                            return Err(format!("uses {name}"));
+                        }
                         ["define", name, ref body @ ..] => macros.entry(name).or_default().extend(body),
-                        ["include", ..] => return None,
+                        ["include", ..] => return Err("includes other text".into()),
                         _ => {}
                     }
                     tokens
                 }
             };
-            for token in tokens {
-                if !shader.is_safe(token.text) {
-                    return None;
+            let is_definition = matches!(item, Item::Directive(_))
+                && tokens.first().is_some_and(|first| first.text == "define");
+            for token in tokens.iter().filter(|token| token.is_name()) {
+                if !is_definition || token.text.starts_with(PREFIX) {
+                    used.push(token.text);
                 }
                 if token.text == "main" {
                     shader.mains.push(token.span.clone());
                 }
             }
         }
-        shader.scan_top_level(&items, &macros)?;
-        Some(shader)
+        let mut names = FxHashSet::default();
+        while let Some(name) = used.pop() {
+            if names.insert(name) {
+                used.extend(macros.get(name).into_iter().flatten());
+            }
+        }
+        shader.names = names
+            .into_iter()
+            .filter(|name| name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_'))
+            .map(str::to_owned)
+            .collect();
+        if let Some(name) = shader.names().find(|name| !shader.is_safe(name)) {
+            return Err(format!("{} {name}", if name.starts_with("gl_") { "reads" } else { "uses" }));
+        }
+        shader.scan_top_level(&items, &macros).ok_or("has braces that conditionals or macros unbalance")?;
+        Ok(shader)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.names.iter().map(String::as_str)
+    }
+
+    pub fn mentions(&self, name: &str) -> bool {
+        self.names.contains(name)
+    }
+
+    pub fn declares(&self, uniform: &str) -> bool {
+        self.declarations.iter().any(|declaration| declaration.declares(uniform))
     }
 
     pub fn can_move(&self, uniform: &str) -> bool {
@@ -109,9 +153,11 @@ impl Shader {
         let writes_memory = matches!(word, "buffer" | "imageStore" | "subroutine")
             || word.starts_with("imageAtomic")
             || word.starts_with("atomic");
-        let unsafe_built_in = word.starts_with("gl_") && !is_listed(SAFE_BUILT_INS, word);
+        let unsafe_built_in = word.starts_with("gl_")
+            && !is_listed(SAFE_BUILT_INS, word)
+            && !SAFE_PREFIXES.split(' ').any(|prefix| word.starts_with(prefix));
         // A packed block may be laid out differently in a variant, and rewriting moves lines.
-        let unsafe_word = matches!(word, "ftransform" | "packed" | "__LINE__") || word.starts_with(PREFIX);
+        let unsafe_word = matches!(word, "packed" | "__LINE__") || word.starts_with(PREFIX);
         !(has_storage && writes_memory || unsafe_built_in || unsafe_word)
     }
 
@@ -121,6 +167,14 @@ impl Shader {
         let mut interrupted = false;
         let mut depth = 0_u32;
         let (mut functions, mut early) = (FxHashSet::default(), Vec::new());
+        let assigning = reaching(macros, ["="]);
+        let is_balanced = |body: &Vec<&str>| {
+            let count = |brace| body.iter().filter(|&&word| word == brace).count();
+            count("{") == count("}")
+        };
+        if !macros.values().all(is_balanced) {
+            return None;
+        }
         for item in items {
             let Item::Code(token) = item else {
                 interrupted |= !statement.is_empty();
@@ -148,10 +202,16 @@ impl Shader {
             if token.text == "{" {
                 functions
                     .extend(before_parenthesis.map(|pair| pair[0].text).filter(|&name| name != "layout"));
-            } else if statement.iter().any(|token| token.text == "out") && statement.last()?.text != ")" {
-                let names =
-                    statement.iter().skip_while(|token| token.text != "out").filter(|token| token.is_name());
-                self.outputs.extend(names.skip(2).map(|token| token.text.to_owned()));
+            }
+            // A macro can put any of a statement's names into an initialiser, if it or its arguments have an `=`.
+            let is_macro = |token: &Token| macros.contains_key(token.text);
+            let has_assignment = statement.iter().any(|token| assigning.contains(token.text));
+            if has_assignment && statement.iter().any(is_macro) {
+                let hides_it =
+                    statement.iter().any(|token| is_macro(token) && assigning.contains(token.text));
+                if hides_it || statement.windows(2).any(|pair| is_macro(&pair[0]) && pair[1].text == "(") {
+                    early.extend(statement.iter().filter(|token| token.is_name()).map(|token| token.text));
+                }
             }
             statement.clear();
             interrupted = false;
@@ -167,6 +227,23 @@ impl Shader {
         }
         Some(())
     }
+}
+
+/// These words, and the name of each body that has one of them or of such names.
+pub fn reaching<'a>(bodies: &Macros<'a>, words: impl IntoIterator<Item = &'a str>) -> FxHashSet<&'a str> {
+    let mut users = Macros::default();
+    for (&name, body) in bodies {
+        for &word in body {
+            users.entry(word).or_default().push(name);
+        }
+    }
+    let (mut found, mut waiting) = (FxHashSet::default(), Vec::from_iter(words));
+    while let Some(word) = waiting.pop() {
+        if found.insert(word) {
+            waiting.extend(users.get(word).into_iter().flatten());
+        }
+    }
+    found
 }
 
 /// Reads `[layout(...)] uniform TYPE a[, b]...`. Any other statement is left alone.
@@ -217,7 +294,7 @@ mod tests {
     use super::*;
 
     fn scan(text: &str) -> Option<Shader> {
-        Shader::scan(text.into())
+        Shader::scan(text.into()).ok()
     }
 
     fn declared(text: &str) -> Vec<String> {
@@ -243,7 +320,7 @@ mod tests {
     fn shaders_that_could_tell_draws_apart_are_refused() {
         for text in [
             "void main() { int i = gl_VertexID; }",
-            "#define ID gl_PrimitiveID\nvoid main() {}",
+            "#define ID gl_PrimitiveID\n#define NUMBER ID\nvoid main() { int i = NUMBER; }",
             "#define JOIN(a, b) a ## b\nvoid main() {}",
             "#extension GL_EXT_shader_framebuffer_fetch : require\nvoid main() {}",
             "#version 310 es\nbuffer B { int n; };",
@@ -252,6 +329,7 @@ mod tests {
         ] {
             assert!(scan(text).is_none(), "{text}");
         }
+        assert!(scan("#define UNUSED gl_VertexID\nvoid main() {}").is_some());
         assert!(scan("#version 100\nuniform sampler2D buffer; // gl_VertexID").is_some());
     }
 
@@ -261,6 +339,12 @@ mod tests {
             scan("#define B b\nuniform float a, b, c;\nfloat g = a * B;\nfloat f(float c) { return c; }")
                 .unwrap();
         assert_eq!(["a", "b", "c"].map(|name| shader.can_move(name)), [false, false, true]);
+        for through_macro in [
+            "#define P(n, v) float n = v\nuniform float a; P(g, a);",
+            "#define P(n, o, v) float n o v\nuniform float a; P(a, g, =);",
+        ] {
+            assert!(!scan(through_macro).unwrap().can_move("a"), "{through_macro}");
+        }
         assert!(!scan("uniform float a; float f() { return a; } float g = f();").unwrap().can_move("a"));
     }
 }

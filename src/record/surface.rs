@@ -28,6 +28,7 @@ pub struct Surface {
     pub size: [u32; 2],
     is_probed: bool,
     /// It has been drawn to since it was last presented, and the window system may drop that when the context leaves.
+    #[cfg(any(can_preload, feature = "cli"))]
     pub may_lose_pixels: bool,
     /// The viewport when the window system last gave the size. Until it does, the size is told from the viewports.
     exact_at: Option<Value>,

@@ -30,6 +30,8 @@ mod intercept;
 mod optimize;
 #[cfg(feature = "panel")]
 mod overlay;
+#[cfg(all(test, feature = "cli"))]
+mod panic_tests;
 mod pipeline;
 #[cfg(can_preload)]
 mod preload;

@@ -4,8 +4,6 @@ mod context;
 mod dispatch;
 mod findings;
 mod native;
-#[cfg(all(test, feature = "cli"))]
-mod panic_tests;
 mod preloaded;
 mod profiler;
 #[cfg(feature = "trace")]

@@ -89,7 +89,10 @@ fn the_demos_report_names_its_lines_and_the_tuned_renderers_has_next_to_nothing(
     assert!(blamed_line(&naive, "atlas", "texture").contains("bind_texture"));
     assert_predictions_are_what_replay_measures(folder, &naive);
     succeed(folder, "demo --headless --size 160x90 --frames 6 --renderer tuned --record a.gltrace", &[]);
-    assert!(report(folder)["findings"].as_array().unwrap().iter().all(|finding| finding["minor"] == true));
+    // What is measured, such as the cost of shaders, depends on the machine and not on the renderer.
+    let counted: Value =
+        serde_json::from_str(&succeed(folder, "report a.gltrace --json --no-predict", &[])).unwrap();
+    assert!(counted["findings"].as_array().unwrap().iter().all(|finding| finding["minor"] == true));
 }
 
 #[test]

@@ -2,9 +2,9 @@
 
 use glow::HasContext;
 
-use super::{Context, Profiler};
 use crate::gl::{Row, Value};
 use crate::headless::Headless;
+use crate::intercept::{Context, Profiler};
 use crate::record::Inspect;
 use crate::state::Knowledge;
 use crate::stats::Optimize;

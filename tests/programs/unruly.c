@@ -11,7 +11,21 @@
 static volatile sig_atomic_t interrupts;
 static void count_interrupt(int signal) { interrupts++; }
 static void leave(int signal) { _Exit(0); }
-static void leave_tidily(int signal) { exit(0); }
+/* `exit` frees memory, so it hangs in glibc if it interrupts an allocation. The handler waits for a better moment. */
+static __thread volatile int allocating;
+#define MARKED(call) ({ allocating++; void *result = call; allocating--; result; })
+void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
+void *__libc_memalign(size_t, size_t), __libc_free(void *);
+void *malloc(size_t size) { return MARKED(__libc_malloc(size)); }
+void *calloc(size_t count, size_t size) { return MARKED(__libc_calloc(count, size)); }
+void *realloc(void *old, size_t size) { return MARKED(__libc_realloc(old, size)); }
+int posix_memalign(void **to, size_t alignment, size_t size) { return !(*to = MARKED(__libc_memalign(alignment, size))); }
+void free(void *old) { allocating++, __libc_free(old), allocating--; }
+
+static void leave_tidily(int signal) {
+    if (allocating) ualarm(100, 0);
+    else exit(0);
+}
 static void (*mark)(void);
 /* Unlike a swap, this takes none of the driver's own locks. */
 static void marked_frame(void) { glEnable(GL_BLEND), mark(); }

@@ -263,10 +263,11 @@ impl Stopwatch {
             let sampling = self.samplings.entry(command).or_default();
             let untimed = count.saturating_sub(std::mem::take(&mut sampling.timed));
             self.spent.estimated += sampling.mean.scaled(untimed as f64);
-            let gap = if command.category() == Category::Draw {
-                draws / for_draws
-            } else {
-                count as f64 / for_each_command
+            let gap = match command.category() {
+                // A software renderer does most of its work in a few of its draws, which a sample would miss.
+                Category::Draw if self.is_software => 1.0,
+                Category::Draw => draws / for_draws,
+                _ => count as f64 / for_each_command,
             };
             (sampling.gap, sampling.expected) = (gap.clamp(1.0, MAX_GAP), count);
             let due = &mut self.due[command.index()];

@@ -46,10 +46,19 @@ fn own_path(named: &Path, id: u32, repeat: usize) -> PathBuf {
     named.with_extension(extension)
 }
 
-fn create_own(named: &Path, id: u32) -> io::Result<(File, PathBuf)> {
+/// A process keeps its id through `exec`, and the path of the file that has the name is empty but `reserved`.
+fn create_own(
+    named: &Path,
+    id: u32,
+    reserved: &BTreeMap<ProcessNumber, PathBuf>,
+) -> io::Result<(File, PathBuf)> {
     let mut repeat = 0;
     loop {
         let path = own_path(named, id, repeat);
+        if reserved.values().any(|other| *other == path) {
+            repeat += 1;
+            continue;
+        }
         match File::create_new(&path) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => repeat += 1,
             created => return Ok((created?, path)),
@@ -59,7 +68,7 @@ fn create_own(named: &Path, id: u32) -> io::Result<(File, PathBuf)> {
 
 /// It cannot be where only the file may be written and not its folder, or where it is a mount point.
 fn can_be_replaced(path: &Path) -> bool {
-    let Ok((_, trial)) = create_own(path, std::process::id()) else { return false };
+    let Ok((_, trial)) = create_own(path, std::process::id(), &BTreeMap::new()) else { return false };
     _ = fs::remove_file(&trial);
     let linked = fs::hard_link(path, &trial);
     if linked.is_ok() {
@@ -88,7 +97,7 @@ impl NamedFile {
     pub fn open(&self, number: ProcessNumber, id: u32, is_convincing: bool) -> Option<io::Result<File>> {
         let mut owners = lock(&self.owners);
         if let Some(named) = &self.renamable {
-            return Some(create_own(named, id).map(|(file, path)| {
+            return Some(create_own(named, id, &owners.own_paths).map(|(file, path)| {
                 if let Ok(replaced) = named.metadata() {
                     _ = file.set_permissions(replaced.permissions());
                 }
@@ -146,5 +155,25 @@ impl NamedFile {
         {
             _ = fs::remove_file(path);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn programs_before_and_after_an_exec_both_keep_their_files() {
+        let folder = tempfile::tempdir().unwrap();
+        let named = NamedFile::new(&folder.path().join("a.csv"), FileKind::Csv);
+        for number in 0..2 {
+            write!(named.open(number, 77, true).unwrap().unwrap(), "{number}").unwrap();
+            named.give_to(number).unwrap();
+        }
+        let contents = [0, 1].map(|number| fs::read_to_string(named.path_of(number).unwrap()).unwrap());
+        assert_eq!(contents, ["0", "1"]);
+        assert!(named.is_held_by(1));
     }
 }
